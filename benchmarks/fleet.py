@@ -1,107 +1,115 @@
-"""Times full and incremental builds of many series, each a year of hours made from a seed.
+"""A project of simulated hourly feeders, the same for the same seed."""
 
-Run with `uv run python benchmarks/fleet.py [SERIES]`. The default is 1,000.
-"""
-
-import multiprocessing
 import shutil
-import sys
-import tempfile
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from timing import FS, median, print_header, print_row, timed
+import numpy as np
+import polars as pl
+from timing import FS, Timing, timed
 
-START = datetime(2023, 1, 1, 5, tzinfo=UTC)
+from featurestore.demo import simulation
+
+START = datetime(2022, 1, 1, 5, tzinfo=UTC)
 YEAR = 8760
-SERIES_PER_FILE = 1000
-PROJECT = """
-timezone = "America/New_York"
-holidays = "US"
+ZONE = "America/New_York"
+_SERIES_PER_FILE = 1000
+_SPARE_HOURS = 60 * 24  # Simulated beyond the first delivery, for later ones.
 
-[load.feeders]
-path = "*.parquet"
-time = "time"
-series = "feeder"
-value = "mw"
-{clock}
+_PROJECT = f"""
+timezone = "{ZONE}"
+holidays = "US"
 
 [task.day_ahead]
 issue = "10:00"
 horizon = "tomorrow"
+
+[load.feeders]
+path = "load/*.parquet"
+time = "time"
+series = "feeder"
+value = "mw"
+delay = "1h"
+"""
+_WEATHER = """
+[weather.airport]
+path = "weather.parquet"
+time = "time"
+temperature = "temp_c"
+delay = "1h"
+
+[weather_forecast.airport]
+path = "runs.parquet"
+time = "time"
+issued_at = "issued_at"
+temperature = "temp_c"
+delay = "4h"
 """
 
 
-def write_load(folder: Path, series: int, hours: range, waits: list[int]) -> None:
-    """With `waits`, a version of every value that many hours after its start."""
-    import numpy as np
-    import polars as pl
+@dataclass
+class Fleet:
+    folder: Path
+    series: int
+    seed: int
+    hours: int = 0  # Delivered so far.
+    simulated: int = 0
 
-    random, hour = np.random.default_rng(hours.start), np.array(hours)
-    times = pl.select(time=pl.lit(START) + pl.duration(hours=pl.Series(hour)))
-    shape = 1 + 0.3 * np.sin(hour * np.pi / 12) + 0.2 * np.cos(hour * 2 * np.pi / YEAR)
-    for first in range(0, series, SERIES_PER_FILE):
-        numbers = np.arange(first, min(first + SERIES_PER_FILE, series))
-        names = pl.DataFrame({"feeder": [f"feeder_{n:05}" for n in numbers]})
-        rows = names.join(times, how="cross", maintain_order="left_right")
-        load = np.outer(5 + numbers % 40, shape).ravel()
-        versions = [
-            rows.with_columns(
-                mw=(load * random.normal(1, 0.03, len(load))).round(3),
-                **{"published": pl.col("time") + timedelta(hours=wait)} if wait else {},
-            )
-            for wait in waits or [0]
-        ]
-        pl.concat(versions).write_parquet(folder / f"{hours.start}-{first}.parquet")
+    @staticmethod
+    def of(folder: Path, series: int, hours: int, seed: int, *, weather: bool = False) -> "Fleet":
+        (folder / "load").mkdir(parents=True)
+        (folder / "featurestore.toml").write_text(_PROJECT + _WEATHER * weather)
+        fleet = Fleet(folder, series, seed, simulated=hours + _SPARE_HOURS)
+        fleet.deliver(hours)
+        return fleet
+
+    @property
+    def store(self) -> Path:
+        return self.folder / "warehouse/store.duckdb"
+
+    @property
+    def now(self) -> datetime:
+        """When the newest hour delivered is due."""
+        return START + timedelta(hours=self.hours + 1)
+
+    def deliver(self, hours: int) -> None:
+        """Writes the next hours of load to new files, and brings the weather files up to date."""
+        random, new = np.random.default_rng(self.seed), slice(self.hours, self.hours + hours)
+        times = pl.select(
+            pl.lit(START) + pl.duration(hours=pl.int_range(self.simulated))
+        ).to_series()
+        local = times.dt.convert_time_zone(ZONE)
+        temperature = simulation.simulated_temperature(random, local)
+        runs = simulation.forecast_runs(random, times, {"airport": temperature})
+        for first in range(0, self.series, _SERIES_PER_FILE):
+            pl.concat(
+                pl.DataFrame({"time": times, "mw": _feeder(random, local, temperature)})[
+                    new
+                ].select(pl.lit(f"feeder_{number:05}").alias("feeder"), pl.all())
+                for number in range(first, min(first + _SERIES_PER_FILE, self.series))
+            ).write_parquet(self.folder / f"load/{new.start:05}-{first:05}.parquet")
+        self.hours = new.stop
+        observed = pl.DataFrame({"time": times, "temp_c": temperature.round(1)})[: self.hours]
+        observed.write_parquet(self.folder / "weather.parquet")
+        runs.filter(pl.col("issued_at") < self.now).write_parquet(self.folder / "runs.parquet")
+
+    def fs(self, *words: object) -> Timing:
+        return timed(FS, "-C", self.folder, *words)
+
+    def build(self, *options: object) -> Timing:
+        return self.fs("build", "--at", self.now, *options)
+
+    def first_build(self, *options: object) -> Timing:
+        shutil.rmtree(self.store.parent, ignore_errors=True)
+        return self.build(*options)
 
 
-def apart(function, *arguments) -> None:
-    """Runs it in another process, to keep its memory out of the timings."""
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        pool.apply(function, arguments)
-
-
-def fleet(folder: Path, series: int, waits: list[int]) -> Path:
-    folder.mkdir()
-    clock = 'available_at = "published"' if waits else 'delay = "1h"'
-    (folder / "featurestore.toml").write_text(PROJECT.format(clock=clock))
-    apart(write_load, folder, series, range(YEAR), waits)
-    return folder
-
-
-def first_build(folder: Path):
-    shutil.rmtree(folder / "warehouse", ignore_errors=True)
-    return timed(FS, "-C", folder, "build", "--at", START + timedelta(hours=YEAR + 1))
-
-
-def main(scratch: Path, series: int) -> None:
-    plain = fleet(scratch / "plain", series, [])
-    print_header()
-    full = print_row(f"Full build, {series:,} series", median(lambda: first_build(plain)))
-    store = plain / "warehouse/store.duckdb"
-    copy = print_row(
-        f"Copying the {store.stat().st_size / 1e6:,.0f} MB file",
-        median(lambda: timed("cp", "--reflink=never", store, scratch / "copy")),
+def _feeder(random: np.random.Generator, local: pl.Series, temperature: np.ndarray) -> np.ndarray:
+    """Each has its own size and mix of customers, and is noisier than a whole zone."""
+    size, heating, cooling, business, noise = random.uniform(
+        [2, 0.002, 0.01, 0.0, 0.01], [40, 0.03, 0.05, 0.5, 0.04]
     )
-    days = iter(range(YEAR, 2 * YEAR, 24))
-
-    def new_day():
-        first = next(days)
-        apart(write_load, plain, series, range(first, first + 24), [])
-        return timed(FS, "-C", plain, "build", "--at", START + timedelta(hours=first + 25))
-
-    day = print_row("One new day", median(new_day))
-    print_row("Nothing new", median(lambda: timed(FS, "-C", plain, "build"), 9))
-    revised = fleet(scratch / "revised", series, [2, 26, 170])
-    thrice = print_row(
-        "Full build, every value revised twice", median(lambda: first_build(revised))
-    )
-    print(
-        f"\nOne new day, less a copy: {(day.wall - copy.wall) / full.wall:.2f} of the full build."
-    )
-    print(f"Revised twice: {thrice.wall / full.wall:.1f} times the full build.")
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder), int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    area = simulation.Area("airport", size, heating, cooling, business)
+    load = simulation.simulated_load(random, area, local, temperature)
+    return (load * (1 + noise * simulation.drift(random, len(load), 2))).round(3)

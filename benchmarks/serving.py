@@ -12,11 +12,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from datetime import timedelta
 from pathlib import Path
 
-from fleet import START, YEAR, apart, first_build, fleet, write_load
-from timing import FS, median, print_header, print_row, timed
+from fleet import YEAR, Fleet
+from timing import FS
 
 from featurestore import Store
 
@@ -67,7 +66,7 @@ async def steady_load(port: int, names: list[str]) -> list[tuple[float, int | No
     return await asyncio.wait_for(asyncio.gather(*tasks), SECONDS)
 
 
-def over_http(folder: Path, names: list[str]) -> None:
+def over_http(fleet: Fleet, names: list[str]) -> None:
     def report(label: str) -> None:
         replies = asyncio.run(steady_load(port, names))
         builds = [build for _, build in replies]
@@ -77,16 +76,15 @@ def over_http(folder: Path, names: list[str]) -> None:
             flush=True,
         )
 
-    command = [FS, "-C", folder, "serve", "--port", "0"]
+    command = [FS, "-C", fleet.folder, "serve", "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             port = int(re.search(r"127\.0\.0\.1:(\d+)", server.stderr.readline())[1])
             time.sleep(1)
             report("at rest")
-            for first, prefix in ((YEAR, []), (YEAR + 24, ["nice"])):
-                apart(write_load, folder, len(names), range(first, first + 24), [])
-                at = str(START + timedelta(hours=first + 25))
-                build = [*prefix, FS, "-C", folder, "build", "--at", at]
+            for prefix in ([], ["nice"]):
+                fleet.deliver(24)
+                build = [*prefix, FS, "-C", fleet.folder, "build", "--at", str(fleet.now)]
                 with subprocess.Popen(build, stdout=subprocess.DEVNULL):
                     report(f"during `{' '.join([*prefix, 'fs build'])}` of a new day")
         finally:
@@ -94,19 +92,15 @@ def over_http(folder: Path, names: list[str]) -> None:
 
 
 def main(scratch: Path, series: int) -> None:
-    folder = fleet(scratch / "fleet", series, [])
-    first_build(folder)
-    names, store = [f"feeder_{n:05}" for n in range(series)], Store(folder)
-    print_header()
-    for words in (["get", names[0]], ["list"], ["sql", "select 1"]):
-        command = [FS, "-C", folder, *words]
-        print_row(f"`fs {' '.join(words)}`", median(lambda command=command: timed(*command), 9))
-    print("\nStore.get, latest:", repeated(lambda: store.get(random.choice(names)), 20_000))
+    fleet = Fleet.of(scratch, series, YEAR, seed=0)
+    fleet.first_build()
+    names, store = [f"feeder_{n:05}" for n in range(series)], Store(scratch)
+    print("Store.get, latest:", repeated(lambda: store.get(random.choice(names)), 20_000))
     print("Store.get, latest, all series:", repeated(lambda: store.get(names), 100))
-    print("Store.get, as of:", repeated(lambda: store.get(random.choice(names), "2023-06-01"), 100))
-    for query in ("from features.current", "from features_as_of('2023-06-01')"):
+    print("Store.get, as of:", repeated(lambda: store.get(random.choice(names), "2022-06-01"), 100))
+    for query in ("from features.current", "from features_as_of('2022-06-01')"):
         print(f"{query}:", repeated(lambda query=query: store.sql(query), 20))
-    over_http(folder, names)
+    over_http(fleet, names)
 
 
 if __name__ == "__main__":

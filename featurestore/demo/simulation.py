@@ -18,7 +18,7 @@ _OFFSETS = {"simulated_harbour": 1.2, "simulated_airport": 0.0, "simulated_ridge
 
 
 @dataclass(frozen=True)
-class _Area:
+class Area:
     station: str
     megawatts: float
     heating: float  # The share of load added per degree of cold.
@@ -27,9 +27,9 @@ class _Area:
 
 
 _AREAS = {
-    "simulated_city": _Area("simulated_harbour", 4200, 0.008, 0.030, 0.28),
-    "simulated_suburbs": _Area("simulated_airport", 1900, 0.014, 0.042, 0.08),
-    "simulated_valley": _Area("simulated_ridge", 650, 0.020, 0.022, 0.15),
+    "simulated_city": Area("simulated_harbour", 4200, 0.008, 0.030, 0.28),
+    "simulated_suburbs": Area("simulated_airport", 1900, 0.014, 0.042, 0.08),
+    "simulated_valley": Area("simulated_ridge", 650, 0.020, 0.022, 0.15),
 }
 
 
@@ -38,11 +38,9 @@ def simulate(seed: int = 0) -> dict[str, pl.DataFrame]:
     random = np.random.default_rng(seed)
     hours = pl.datetime_range(_FIRST, _END + timedelta(days=3), "1h", closed="left", eager=True)
     local = hours.dt.convert_time_zone(_ZONE)
-    day, hour = local.dt.ordinal_day().to_numpy(), local.dt.hour().to_numpy()
-    climate = 12.5 - 12 * np.cos(2 * np.pi * (day - 20) / 365.25)
-    shared = climate + 4 * np.cos(2 * np.pi * (hour - 15) / 24) + 4 * _drift(random, len(hours), 60)
+    shared = simulated_temperature(random, local)
     temperatures = {
-        station: shared + offset + 0.8 * _drift(random, len(hours), 12)
+        station: shared + offset + 0.8 * drift(random, len(hours), 12)
         for station, offset in _OFFSETS.items()
     }
     weather = pl.concat(
@@ -52,10 +50,12 @@ def simulate(seed: int = 0) -> dict[str, pl.DataFrame]:
         for station, values in temperatures.items()
     )
     load = pl.concat(
-        _published(random, name, local, _load(random, area, local, temperatures[area.station]))
+        _published(
+            random, name, local, simulated_load(random, area, local, temperatures[area.station])
+        )
         for name, area in _AREAS.items()
     )
-    runs = _runs(random, hours, temperatures)
+    runs = forecast_runs(random, hours, temperatures)
     return {
         "load": load.filter(pl.col("published_at").dt.convert_time_zone("UTC") <= _END),
         "weather": weather,
@@ -63,7 +63,14 @@ def simulate(seed: int = 0) -> dict[str, pl.DataFrame]:
     }
 
 
-def _drift(random: np.random.Generator, count: int, memory: int) -> Floats:
+def simulated_temperature(random: np.random.Generator, local: pl.Series) -> Floats:
+    day, hour = local.dt.ordinal_day().to_numpy(), local.dt.hour().to_numpy()
+    climate = 12.5 - 12 * np.cos(2 * np.pi * (day - 20) / 365.25)
+    daily: Floats = climate + 4 * np.cos(2 * np.pi * (hour - 15) / 24)
+    return daily + 4 * drift(random, len(local), 60)
+
+
+def drift(random: np.random.Generator, count: int, memory: int) -> Floats:
     """Smooth noise with a spread of one, which forgets itself in about `memory` hours."""
     kernel = np.hanning(2 * memory + 1)
     noise = random.normal(size=count + 2 * memory)
@@ -78,8 +85,8 @@ def _reporting(random: np.random.Generator, count: int, outages: int, longest: i
     return pl.Series(working)
 
 
-def _load(
-    random: np.random.Generator, area: _Area, local: pl.Series, temperature: Floats
+def simulated_load(
+    random: np.random.Generator, area: Area, local: pl.Series, temperature: Floats
 ) -> Floats:
     hour = local.dt.hour().to_numpy()
     days_off = list(holidays.country_holidays("US", years=range(_FIRST.year, _END.year + 2)))
@@ -96,7 +103,7 @@ def _load(
     cold, heat = np.logaddexp(0, 14 - felt), np.logaddexp(0, felt - 19)
     weather = 1 + area.heating * cold + area.cooling * heat * (1 + heat / 30)
     growth = 1 + 0.015 * np.arange(len(hour)) / 8766
-    noise = 0.012 * _drift(random, len(hour), 48) + 0.006 * _drift(random, len(hour), 2)
+    noise = 0.012 * drift(random, len(hour), 48) + 0.006 * drift(random, len(hour), 2)
     load: Floats = area.megawatts * habits * weather * growth * (1 + noise)
     return load
 
@@ -129,11 +136,11 @@ def _published(
     )
 
 
-def _runs(
+def forecast_runs(
     random: np.random.Generator, hours: pl.Series, temperatures: dict[str, Floats]
 ) -> pl.DataFrame:
     """Runs at 06:00 UTC, whose errors grow with the lead time and are shared by the stations."""
-    issues = np.flatnonzero(((hours.dt.hour() == 6) & (hours < _END)).to_numpy())
+    issues = np.flatnonzero((hours.dt.hour() == 6).to_numpy()[: -_RUN_HOURS[-1] - 1])
     targets = issues[:, None] + _RUN_HOURS
     error = random.normal(0, 0.3, targets.shape).cumsum(axis=1)
     return pl.concat(
