@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from featurestore.cli import output
+from featurestore.cli import options, output
 
 if TYPE_CHECKING:
     from featurestore.build.report import BuildReport
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 @click.option("--at", metavar="TIME", help="Replay a delivery as if it were this time.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
 @click.option("--offline", is_flag=True, help="Download nothing: use the weather that is stored.")
+@options.limits
+@options.cluster
 @output.json_option
 def build(
     full: bool,

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from featurestore.cli import output
+from featurestore.cli import options, output
 
 
 @click.command(epilog="Example: fs dataset day_ahead -o training.parquet")
@@ -25,6 +25,7 @@ from featurestore.cli import output
     type=click.Path(dir_okay=False, path_type=Path),
     help="The .parquet, .csv or .json file to write.",
 )
+@options.limits
 def dataset(
     task: str | None,
     spine: Path | None,

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from featurestore.cli import output
+from featurestore.cli import options, output
 
 if TYPE_CHECKING:
     import polars as pl
@@ -30,6 +30,8 @@ _ROWS_SHOWN = 1000
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the forecast to this .parquet, .csv or .json file.",
 )
+@options.limits
+@options.cluster
 @output.json_option
 def forecast(
     task: str | None,

@@ -18,8 +18,8 @@ from unicodedata import east_asian_width
 
 import click
 
+from featurestore.compute.progress import listener
 from featurestore.errors import UserError
-from featurestore.progress import listener
 
 if TYPE_CHECKING:
     import polars as pl
@@ -41,7 +41,8 @@ weather_option = click.option(
 def project_store() -> Store:
     from featurestore.store import Store
 
-    return Store(click.get_current_context().obj)
+    context = click.get_current_context()
+    return Store(context.obj, **context.meta.get("resources", {}))
 
 
 def print_notes(notes: Iterable[str], kind: str = "Note") -> None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from featurestore.cli import output, studies
+from featurestore.cli import options, output, studies
 
 if TYPE_CHECKING:
     from featurestore.forecasting.train import Training
@@ -35,6 +35,8 @@ if TYPE_CHECKING:
     help="Write every scored forecast to this .parquet, .csv or .json file.",
 )
 @click.option("--no-save", is_flag=True, help="Only backtest: fit no final model, keep no run.")
+@options.limits
+@options.cluster
 @output.json_option
 def train(
     task: str | None,
@@ -52,15 +54,15 @@ def train(
     if predictions:
         output.check_ending(predictions)
     store = output.project_store()
-    options: dict[str, Any] = {"models": models, "weather": weather, "refit": refit}
-    options |= {"test_from": test_from, "test_to": test_to, "validate_from": validate_from}
+    asked: dict[str, Any] = {"models": models, "weather": weather, "refit": refit}
+    asked |= {"test_from": test_from, "test_to": test_to, "validate_from": validate_from}
     if store.classifies(task):
         with output.showing_progress():
-            classified = store.classify(task, **options)
+            classified = store.classify(task, **asked)
         studies.report_classification(classified, predictions, as_json)
         return
     with output.showing_progress():
-        training = store.train(task, **options, save=not no_save)
+        training = store.train(task, **asked, save=not no_save)
     if predictions:
         rows = training.predictions.drop("fallback")
         output.write_frame(rows, predictions, {"task": training.task, "weather": training.weather})

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from featurestore.compute.resources import Resources, using
 from featurestore.errors import UserError
 from featurestore.sql import statement
 from featurestore.storage.database import (
@@ -41,13 +42,23 @@ class Store:
     """A project's folder, or a `store.duckdb` that someone else builds.
 
     Each call sees the newest build, and reads it under the project file that it was built with.
+    `threads` and `memory` (like "4GB") limit its work; `cluster` is a Dask scheduler's address, or
+    "local", for builds, training and forecasts.
     """
 
-    def __init__(self, path: str | os.PathLike[str] = ".") -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str] = ".",
+        *,
+        threads: int | None = None,
+        memory: str | None = None,
+        cluster: str | None = None,
+    ) -> None:
         place = Path(path).expanduser().absolute()
         is_file = place.suffix == ".duckdb"
         self.folder = None if is_file else place
         self.file = place if is_file else place / "warehouse" / STORE_FILE
+        self.resources = Resources.of(threads, memory, cluster, self.file.parent)
 
     @property
     def results(self) -> Path:
@@ -60,7 +71,7 @@ class Store:
         return Reader(self.file)
 
     def __getstate__(self) -> dict[str, object]:
-        return {"folder": self.folder, "file": self.file}
+        return {"folder": self.folder, "file": self.file, "resources": self.resources}
 
     def build(
         self,
@@ -79,16 +90,17 @@ class Store:
             raise UserError(f"{self.file} can only be read. To build, open its project's folder.")
         restate = [restate] if isinstance(restate, str) else restate
         try:
-            return build(
-                self.folder,
-                self.file,
-                full=full,
-                restate=restate,
-                force=force,
-                at=at,
-                dry_run=dry_run,
-                offline=offline,
-            )
+            with using(self.resources):
+                return build(
+                    self.folder,
+                    self.file,
+                    full=full,
+                    restate=restate,
+                    force=force,
+                    at=at,
+                    dry_run=dry_run,
+                    offline=offline,
+                )
         except UserError as error:
             raise UserError(f"{error} The warehouse is unchanged.") from None
 
@@ -175,7 +187,7 @@ class Store:
         from featurestore.forecasting.train import backtest
         from featurestore.training.tasks import forecasting_task
 
-        with self._opened() as (db, project):
+        with self._shared() as (db, project):
             chosen, span = forecasting_task(project, task), refit_span(refit)
             days = {"test_from": test_from, "test_to": test_to, "validate_from": validate_from}
             examples, validation = swept(
@@ -246,7 +258,7 @@ class Store:
         from featurestore.operation.promotions import serving
         from featurestore.training.tasks import forecasting_task
 
-        with self._opened() as (db, project):
+        with self._shared() as (db, project):
             choice = serving(self.results, forecasting_task(project, task).key, run, model)
             return issue(db, self.results, project, choice, at, shift_temperature)
 
@@ -371,14 +383,25 @@ class Store:
             return as_frame(result)
 
     @contextmanager
-    def _opened(self, build_id: int | None = None) -> Iterator[tuple[Connection, Project]]:
+    def _opened(
+        self, build_id: int | None = None, file: Path | None = None
+    ) -> Iterator[tuple[Connection, Project]]:
         from featurestore.build.run import as_built
         from featurestore.raw.ledger import read_ledger
 
-        with open_store(self.file) as db:
-            ledger = read_ledger(db)
-            if build_id in (None, ledger.build_id):
-                yield db, ledger.project
-                return
-        with as_built(self.file, build_id or 0) as earlier:
-            yield earlier
+        with using(self.resources):
+            with open_store(file or self.file) as db:
+                ledger = read_ledger(db)
+                if build_id in (None, ledger.build_id):
+                    yield db, ledger.project
+                    return
+            with as_built(self.file, build_id or 0) as earlier:
+                yield earlier
+
+    @contextmanager
+    def _shared(self) -> Iterator[tuple[Connection, Project]]:
+        """`_opened`, for work that other processes may join."""
+        from featurestore.storage.publishing import held_still
+
+        with held_still(self.file) as file, self._opened(file=file) as opened:
+            yield opened

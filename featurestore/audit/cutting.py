@@ -8,11 +8,10 @@ import polars as pl
 
 from featurestore.build.inputs import BEGINNING, Inputs
 from featurestore.build.layout import Area, lay_out
-from featurestore.build.recompute import WEATHER_LOOKBACK, recompute_regions, recompute_series
-from featurestore.build.report import BuildReport
+from featurestore.build.recompute import WEATHER_LOOKBACK, recompute
 from featurestore.features.catalog import SUBJECTS, state_columns
 from featurestore.history.feeds import Feeds, tracks_of
-from featurestore.history.grid import SECOND, Grid
+from featurestore.history.grid import SECOND
 from featurestore.project import DAY, SERIES_KINDS, Kind
 from featurestore.sql import statement
 from featurestore.storage.database import Connection, append, connect, frame, run
@@ -87,17 +86,15 @@ def as_known(store: Connection, inputs: Inputs, cases: pl.DataFrame) -> Iterator
         store=store,
         copies=pl.DataFrame(copies, columns, orient="row"),
     )
-    report = BuildReport.blank(project, inputs.build_id, cases["issued_at"][0], dry_run=True)
     with connect() as db:
         state = {f"{s}_state": state_columns(inputs.features, s) for s in SUBJECTS}
         db.execute("create schema meta;" + statement("derived_tables", **state))
         days = frame(store, "from features.calendar")
         run(db, "create table features.calendar as from days", days=days)
         append(db, "meta.series", cases.select("calendar", series="case", region="case"))
-        recompute_regions(db, cut, areas, dict.fromkeys(cases["case"], BEGINNING), report)
-        for (zone,), own_cases in cases.group_by("timezone"):
-            grid = Grid(project.interval.seconds, str(zone))
-            recompute_series(db, cut, grid, dict.fromkeys(own_cases["case"], BEGINNING), report)
+        by_zone = cases.group_by("timezone").agg("case").rows()
+        batches = [(zone, dict.fromkeys(names, BEGINNING)) for zone, names in by_zone]
+        recompute(db, cut, areas, dict.fromkeys(cases["case"], BEGINNING), batches)
         yield db
 
 

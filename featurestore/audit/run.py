@@ -9,6 +9,7 @@ import polars as pl
 from featurestore.audit.cutting import as_known
 from featurestore.audit.sampling import sample_cases, with_targets
 from featurestore.build.inputs import BEGINNING, Inputs, read_inputs
+from featurestore.compute.progress import track
 from featurestore.custom.files import FOLDER, declared, feature_files, may_run
 from featurestore.custom.findings import Finding, Flawed, differing
 from featurestore.custom.readings import known_readings, steps_back
@@ -17,7 +18,6 @@ from featurestore.custom.trial import Trial
 from featurestore.errors import UserError
 from featurestore.features.catalog import Custom, Feature
 from featurestore.features.join import Join
-from featurestore.progress import track
 from featurestore.project import CustomFeature, Project
 from featurestore.quality.arrivals import arrivals
 from featurestore.raw.ledger import read_ledger

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from featurestore.build.inputs import BEGINNING
 from featurestore.build.layout import Area
+from featurestore.compute.progress import track
 from featurestore.custom.files import FOLDER, declared, is_plain, may_run
 from featurestore.custom.findings import Flawed
 from featurestore.custom.readings import uses_weather
@@ -20,7 +21,6 @@ from featurestore.errors import UserError
 from featurestore.features.catalog import Custom, Feature, catalog, taken_names
 from featurestore.history.grid import SECOND
 from featurestore.history.versions import NEVER
-from featurestore.progress import track
 from featurestore.project import DAY, CustomFeature, Project
 from featurestore.raw.changes import fingerprint
 from featurestore.sql import quoted, statement

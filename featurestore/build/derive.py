@@ -8,18 +8,14 @@ import polars as pl
 from featurestore.build.custom import Changed, CustomBuild, Shelf
 from featurestore.build.inputs import BEGINNING, Inputs, read_inputs
 from featurestore.build.layout import Area, lay_out
-from featurestore.build.recompute import (
-    LOAD_LOOKBACK,
-    recompute_regions,
-    recompute_series,
-)
+from featurestore.build.recompute import LOAD_LOOKBACK, Since, recompute
 from featurestore.build.report import BuildReport
 from featurestore.build.views import create_views
+from featurestore.compute.batches import in_batches
 from featurestore.errors import UserError, suggest
 from featurestore.features.calendar import calendar_rows
 from featurestore.features.catalog import SUBJECTS, catalog, day_lags, state_columns, state_features
 from featurestore.history.grid import SECOND, Grid
-from featurestore.progress import track
 from featurestore.project import AHEAD_KINDS, DAY, SERIES_KINDS, Project
 from featurestore.raw.changes import fingerprint
 from featurestore.raw.deliveries import check_spans
@@ -29,7 +25,7 @@ from featurestore.storage.database import Connection, append, run, value
 from featurestore.training.schedule import issues
 from featurestore.training.tasks import weather_mode
 
-VALUES_PER_BATCH = 1_000_000
+VALUES_PER_BATCH = 480_000
 _OF_SERIES = pl.col("kind").is_in(SERIES_KINDS)
 
 _SHAPING = ("views", "calendars", "custom")
@@ -92,9 +88,8 @@ def derive(
     report.series_recomputed = len(series_since.keys() & series)
     report.regions_recomputed = len(region_since) if not weather.is_empty() else 0
 
-    recompute_regions(db, inputs, areas, region_since, report)
-    for grid, batch in track(list(_batches(inputs, areas, series_since)), "Computing features"):
-        recompute_series(db, inputs, grid, batch, report)
+    batches = list(_batches(inputs, areas, series_since))
+    recompute(db, inputs, areas, region_since, batches).tell(report)
     _write_series(db, project, areas)
     if ("calendars", "") in stale:
         _write_calendars(db, project, areas, years)
@@ -170,10 +165,8 @@ def _recipes(
     return recipes
 
 
-def _batches(
-    inputs: Inputs, areas: list[Area], since: dict[str, int]
-) -> Iterator[tuple[Grid, dict[str, int]]]:
-    """Series that share a grid, few enough at a time to keep memory bounded."""
+def _batches(inputs: Inputs, areas: list[Area], since: Since) -> Iterator[tuple[str, Since]]:
+    """Series that share a time zone, few enough at a time to keep memory bounded."""
     project = inputs.project
     zone_of = {name: area.place.zone for area in areas for name in area.series}
     start = (
@@ -188,15 +181,9 @@ def _batches(
         .rows()
     )
     for zone in sorted({zone_of.get(name, str(project.timezone)) for name in since}):
-        grid, size = Grid(project.interval.seconds, zone), 0.0
-        batch: dict[str, int] = {}
-        for name in sorted(n for n in since if zone_of.get(n, str(project.timezone)) == zone):
-            batch[name], size = since[name], size + sizes.get(name, 0)
-            if size >= VALUES_PER_BATCH:
-                yield grid, batch
-                batch, size = {}, 0.0
-        if batch:
-            yield grid, batch
+        names = sorted(n for n in since if zone_of.get(n, str(project.timezone)) == zone)
+        for batch in in_batches({name: sizes.get(name, 0) for name in names}, VALUES_PER_BATCH):
+            yield zone, {name: since[name] for name in batch}
 
 
 def _years(project: Project, deliveries: pl.DataFrame) -> range:

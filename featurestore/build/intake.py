@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from featurestore.build.report import BuildReport
-from featurestore.progress import track
+from featurestore.compute.progress import track
 from featurestore.project import Project, parse_project
 from featurestore.raw.changes import Change
 from featurestore.raw.deliveries import deliver

@@ -1,5 +1,8 @@
 """Counts what one build's deliveries brought, for its report."""
 
+from collections import Counter
+from dataclasses import dataclass, field
+
 import polars as pl
 
 from featurestore.build.report import BuildReport
@@ -10,65 +13,82 @@ from featurestore.history.versions import same_as
 _NAMES_SHOWN = 5
 
 
-def tally(report: BuildReport, feeds: Feeds, build_id: int) -> None:
-    # A new run's forecast for the same time is a new value, not a correction.
-    revises = same_as(-1, "feed", "valid_at") & ~feeds.setting("is_forecast")
-    # Half a row of slack, since weather reports and uneven samples wander.
-    expected_by = (
-        pl.col("valid_at") + pl.col("seconds").cast(pl.Int64) * (SECOND * 3 // 2)
-    ).shift()
-    after_gap = same_as(-1, "feed") & (pl.col("valid_at") > expected_by)
-    counts = (
-        feeds.values.lazy()
-        .with_columns(revises=revises, late=pl.col("missed_at").is_not_null(), after_gap=after_gap)
-        .filter(pl.col("build_id") == build_id)
-        .group_by("feed")
-        .agg(pl.len(), pl.sum("revises", "late", "after_gap"))
-        .join(feeds.table.lazy().filter("is_main", ~pl.col("is_copy")), on="feed")
-        .group_by("source")
-        .agg(pl.sum("len", "revises", "late", "after_gap"))
-        .collect()
-    )
-    for source, values, revised, late, gaps in counts.rows():
-        own = report.sources[source]
-        own.new += values - revised
-        own.revised += revised
-        own.late += late
-        own.gaps += gaps
+@dataclass
+class Tallies:
+    """`values` is by source and a field of its report; the others are by series or station."""
 
+    values: Counter[tuple[str, str]] = field(default_factory=Counter)
+    suspects: Counter[str] = field(default_factory=Counter)
+    silences: Counter[str] = field(default_factory=Counter)
 
-def note_suspects(
-    report: BuildReport, history: pl.DataFrame, tracks: pl.DataFrame, build_id: int
-) -> None:
-    counts = history.filter(quality="suspect", build_id=build_id).group_by("track").len()
-    if not counts.is_empty():
-        report.notes.append(
-            "These values are marked suspect, and are kept out of features and labels: "
-            f"{_listed(counts.join(tracks, on='track'))}. `fs check` shows them."
+    def add(self, other: "Tallies") -> None:
+        self.values += other.values
+        self.suspects += other.suspects
+        self.silences += other.silences
+
+    def count_values(self, feeds: Feeds, build_id: int) -> None:
+        # A new run's forecast for the same time is a new value, not a correction.
+        revises = same_as(-1, "feed", "valid_at") & ~feeds.setting("is_forecast")
+        # Half a row of slack, since weather reports and uneven samples wander.
+        expected_by = (
+            pl.col("valid_at") + pl.col("seconds").cast(pl.Int64) * (SECOND * 3 // 2)
+        ).shift()
+        kinds = {
+            "new": ~revises,
+            "revised": revises,
+            "late": pl.col("missed_at").is_not_null(),
+            "gaps": same_as(-1, "feed") & (pl.col("valid_at") > expected_by),
+        }
+        counts = (
+            feeds.values.lazy()
+            .with_columns(**kinds)
+            .filter(pl.col("build_id") == build_id)
+            .group_by("feed")
+            .agg(pl.sum(*kinds))
+            .join(feeds.table.lazy().filter("is_main", ~pl.col("is_copy")), on="feed")
+            .group_by("source")
+            .agg(pl.sum(*kinds))
+            .unpivot(index="source")
+            .collect()
         )
+        self.values.update({(source, kind): count for source, kind, count in counts.rows()})
 
+    def count_suspects(self, history: pl.DataFrame, tracks: pl.DataFrame, build_id: int) -> None:
+        counts = history.filter(quality="suspect", build_id=build_id).group_by("track").len()
+        for name, count in counts.join(tracks, on="track").select("name", "len").rows():
+            self.suspects[name] += count
 
-def note_silent_stations(
-    report: BuildReport, at_stations: pl.DataFrame, members: pl.DataFrame, build_id: int
-) -> None:
-    """Names the stations that lack intervals which this build brought from others."""
-    members = members.filter(measure="temperature").select("region", "track", "name")
-    steps = at_stations.filter(build_id=build_id).join(members, on="track")
-    counts = (
-        steps.select("region", "step")
-        .unique()
-        .join(members, on="region")
-        .join(at_stations, on=["track", "step"], how="anti")
-        .group_by("name")
-        .agg(len=pl.col("step").n_unique())
-    )
-    if not counts.is_empty():
-        report.notes.append(
-            f"Other stations stand in for the intervals that these lack: {_listed(counts)}."
+    def count_silences(
+        self, at_stations: pl.DataFrame, members: pl.DataFrame, build_id: int
+    ) -> None:
+        """The intervals that a station lacks, and that this build brought from others."""
+        members = members.filter(measure="temperature").select("region", "track", "name")
+        steps = at_stations.filter(build_id=build_id).join(members, on="track")
+        counts = (
+            steps.select("region", "step")
+            .unique()
+            .join(members, on="region")
+            .join(at_stations, on=["track", "step"], how="anti")
+            .group_by("name")
+            .agg(pl.col("step").n_unique())
         )
+        self.silences |= Counter(dict(counts.rows()))
+
+    def tell(self, report: BuildReport) -> None:
+        for (source, kind), count in self.values.items():
+            setattr(report.sources[source], kind, count)
+        if self.silences:
+            report.notes.append(
+                f"Other stations stand in for the intervals that these lack: {_listed(self.silences)}."
+            )
+        if self.suspects:
+            report.notes.append(
+                "These values are marked suspect, and are kept out of features and labels: "
+                f"{_listed(self.suspects)}. `fs check` shows them."
+            )
 
 
-def _listed(counts: pl.DataFrame) -> str:
-    rows = counts.sort("len", "name", descending=[True, False]).select("name", "len").rows()
+def _listed(counts: Counter[str]) -> str:
+    rows = sorted(counts.items(), key=lambda row: (-row[1], row[0]))
     shown = ", ".join(f"{name} ({count:,})" for name, count in rows[:_NAMES_SHOWN])
     return shown + (f" and {len(rows) - _NAMES_SHOWN} more" if len(rows) > _NAMES_SHOWN else "")

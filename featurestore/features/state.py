@@ -5,6 +5,9 @@ arrives until the window has moved past it. So the sum at any moment is what has
 has left: two running totals, whatever the number of revisions.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import polars as pl
 
 from featurestore.features.catalog import State
@@ -19,8 +22,8 @@ def state_rows(
 ) -> pl.DataFrame:
     """(name, available_at, step, features...) from observed (track, step, available_at, value).
 
-    `tracks` is (track, name, measure, max_age, lasts). A value `lasts` one step, or none if it is
-    an instant's, and its age counts from then. The first feature's measure gives `step`.
+    `tracks` is (track, name, measure, max_age, lasts), in order. A value `lasts` one step, or none
+    if it is an instant's, and its age counts from then. The first feature's measure gives `step`.
     """
     parts = []
     for measure in dict.fromkeys(state.measure for state in features.values()):
@@ -28,10 +31,7 @@ def state_rows(
         wanted = {name: state for name, state in features.items() if state.measure == measure}
         versions = observed.filter(pl.col("track").is_in(own["track"].implode()))
         rows = _with_expiry(_statistics(versions, wanted), own, grid)
-        name = pl.col("track").replace_strict(
-            own["track"], own["name"], return_dtype=own["name"].dtype
-        )
-        parts.append(rows.with_columns(name=name).drop("track"))
+        parts.append(rows.with_columns(name=pl.lit(tracks["name"]).gather("track")).drop("track"))
     if len(parts) == 1:
         return parts[0]
     merged = pl.concat(part.select("name", "available_at") for part in parts).unique()
@@ -42,33 +42,22 @@ def state_rows(
 
 
 def _statistics(versions: pl.DataFrame, features: dict[str, State]) -> pl.DataFrame:
-    by_step = in_order(versions, "track", "step", "available_at")
-    units, replaces = exact(pl.col("value"), _SCALE), same_as(-1, "at")
-
-    def change(term: pl.Expr) -> pl.Expr:
-        return pl.when(replaces).then(term - term.shift()).otherwise(term)
-
-    terms = {"count": (~replaces).cast(pl.Int64), "sum": change(units)}
-    if any(state.statistic == "std" for state in features.values()):
-        terms["squares"] = change(units * units)
-    by_step = by_step.with_columns(at=position()).with_columns(**terms).with_row_index("row")
-    by_time = in_order(by_step, "track", "available_at", "step")
-    by_time = by_time.with_columns(head=pl.col("at").cum_max())
-    by_step = by_step.with_columns(head=in_order(by_time.select("row", "head"), "row")["head"])
-
+    by_step = in_order(versions, "track", "step", "available_at").rechunk()
+    by_step = by_step.with_columns(at=position()).with_row_index("row")
     at, head = pl.col("at"), pl.col("head")
-    latest = pl.when(at == head).then("value").forward_fill()
+    by_time = in_order(by_step, "track", "available_at", "step").with_columns(head=at.cum_max())
     reach = max(state.steps for state in features.values())
     moments = (
         by_time.with_row_index("arrived")
-        .with_columns(latest=latest)
+        .with_columns(latest=pl.when(at == head).then("value").forward_fill())
         # Ties are sorted by step, so a moment matters if its last version is in some window.
         .filter(~same_as(1, "track", "available_at"), at > head - reach)
-        .select("track", "available_at", "head", "arrived", "latest")
+    )
+    windows = _Windows(
+        by_step, by_time, moments, any(s.statistic == "std" for s in features.values())
     )
     sums = {
-        steps: _window_sums(by_step, by_time, moments, steps, list(terms))
-        for steps in {state.steps for state in features.values() if state.statistic != "latest"}
+        n: windows.sums(n) for n in {s.steps for s in features.values() if s.statistic != "latest"}
     }
     return moments.select(
         "track",
@@ -83,19 +72,50 @@ def _statistics(versions: pl.DataFrame, features: dict[str, State]) -> pl.DataFr
     )
 
 
-def _window_sums(
-    by_step: pl.DataFrame,
-    by_time: pl.DataFrame,
-    moments: pl.DataFrame,
-    steps: int,
-    terms: list[str],
-) -> pl.DataFrame:
-    enters = pl.col("at") > pl.col("head") - steps
-    running = [pl.when(enters).then(term).otherwise(0).cum_sum().alias(term) for term in terms]
-    gone = by_step["at"].to_numpy().searchsorted((moments["head"] - steps).to_numpy(), "right")
-    arrived = by_time.select(running)[moments["arrived"]]
-    left = pl.concat([by_step.select(terms).clear(1).fill_null(0), by_step.select(running)])[gone]
-    return pl.DataFrame([arrived[term] - left[term] for term in terms])
+@dataclass
+class _Windows:
+    """The same versions in order of step and of time, and those of the latter that make a row."""
+
+    by_step: pl.DataFrame
+    by_time: pl.DataFrame
+    moments: pl.DataFrame
+    needs_squares: bool
+
+    def sums(self, steps: int) -> pl.DataFrame:
+        """For each moment: its window's count, sum and squares."""
+        row = self.by_time["row"]
+        if row.is_sorted():
+            left = arrived = self._totals
+        else:
+            # A version that arrives after the window has passed never enters it.
+            in_time = self.by_time["head"] - self.by_time["at"] < steps
+            enters = in_time.clone().scatter(row, in_time)
+            terms = self._terms.select(pl.when(enters).then(pl.all()).otherwise(0))
+            left, arrived = _running(terms), _running(terms[row])
+        gone = self.by_step["at"].search_sorted(self.moments["head"] - steps, "right")
+        ends, starts = arrived[self.moments["arrived"] + 1], left[gone]
+        return pl.DataFrame([end - start for end, start in zip(ends, starts, strict=True)])
+
+    @cached_property
+    def _terms(self) -> pl.DataFrame:
+        """What each version, by step, adds to a window."""
+        units = self.by_step.select(exact(pl.col("value"), _SCALE)).to_series()
+        terms = pl.DataFrame(
+            {"sum": units, **({"squares": units * units} if self.needs_squares else {})}
+        )
+        replaces = self.by_step.select(same_as(-1, "at")).to_series()
+        if replaces.any():
+            terms = terms.select(pl.all() - pl.when(replaces).then(pl.all().shift()).otherwise(0))
+        return terms.with_columns(count=(~replaces).cast(pl.Int64))
+
+    @cached_property
+    def _totals(self) -> pl.DataFrame:
+        return _running(self._terms)
+
+
+def _running(terms: pl.DataFrame) -> pl.DataFrame:
+    """Row N has the total of the first N."""
+    return pl.concat([terms.clear(1).fill_null(0), terms], rechunk=True).select(pl.all().cum_sum())
 
 
 _COUNT, _SUM = pl.col("count"), pl.col("sum")

@@ -8,11 +8,12 @@ from typing import Literal
 
 import polars as pl
 
+from featurestore.compute.batches import side_by_side
+from featurestore.compute.progress import track
 from featurestore.errors import UserError, some
 from featurestore.forecasting.class_scores import best_first, class_scores, roc_auc
 from featurestore.forecasting.examples import Examples
 from featurestore.forecasting.forecaster import FEWEST_ROWS, FitFacts, is_enough
-from featurestore.forecasting.jobs import side_by_side
 from featurestore.forecasting.periods import Period, choose_period, stretches
 from featurestore.forecasting.validation import Validation, tuned
 from featurestore.models.base import Model, Rows
@@ -104,6 +105,7 @@ class _Pass:
     fits: list[FitFacts] = field(default_factory=list)
     restating: dict[str, float] = field(default_factory=dict)
 
+    @single_threaded()
     def predictions(self) -> pl.DataFrame:
         parts = list(side_by_side(self._jobs()))
         if not parts:
@@ -118,7 +120,7 @@ class _Pass:
     def _jobs(self) -> Iterator[Callable[[], pl.DataFrame]]:
         examples = self.examples
         parts = stretches(examples, self.period, self.refit)
-        for name, rows in examples.each_series("Classifying"):
+        for name, rows in track(examples.each_series(), "Classifying", len(examples.series)):
             zone = examples.zones[name]
             rows = examples.labelled(rows, self.cut_off)
             threshold = self._threshold(rows, zone)

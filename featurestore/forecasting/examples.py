@@ -9,7 +9,9 @@ from math import ceil
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
+from featurestore.compute.batches import in_batches
 from featurestore.features.catalog import Feature, catalog
 from featurestore.features.join import Join, Span, load_version
 from featurestore.forecasting.catching_up import values_needed
@@ -18,7 +20,6 @@ from featurestore.models.autoregression import AR_FEATURES
 from featurestore.models.base import Floats, Model, Rows, own_feature
 from featurestore.models.baselines import BASELINE_FEATURES
 from featurestore.models.blend.model import BLEND_FEATURES
-from featurestore.progress import track
 from featurestore.project import DAY, Project, Task, WeatherMode
 from featurestore.sql import literal, literals, statement
 from featurestore.storage.database import Connection, frame, value
@@ -68,23 +69,21 @@ class Examples:
         newest: datetime = value(self.db, query) or by
         return newest
 
-    def batches(self) -> Iterator[list[str]]:
-        """The series, few enough at a time to keep memory bounded."""
-        series = self.series
-        rows = value(self.db, f"select count(*) from ({task_spine(self.task)})")
-        size = max(1, _ROWS_PER_BATCH * len(series) // max(rows, 1))
-        return (series[start : start + size] for start in range(0, len(series), size))
+    def only(self, series: list[str]) -> "Examples":
+        return replace(self, task=structs.replace(self.task, series=list(series)))
 
-    def each_series(self, doing: str) -> Iterator[tuple[str, Rows]]:
+    def batches(self) -> list[list[str]]:
+        """The series, few enough at a time to keep memory bounded."""
+        query = statement("task_rows", task=literal(self.task.key))
+        rows = dict(self.db.execute(query).fetchall())
+        return in_batches({name: rows.get(name, 0) for name in self.series}, _ROWS_PER_BATCH)
+
+    def each_series(self) -> Iterator[tuple[str, Rows]]:
         """All the task's rows, a series at a time."""
-        batches = {name: batch for batch in self.batches() for name in batch}
-        rows: dict[str, Rows] = {}
         self.db.execute("set allocator_background_threads = true")  # Frees memory for the fits.
-        for name in track(list(batches), doing):
-            if name == batches[name][0]:
-                rows = self.read(task_spine(self.task, batches[name]))
-            if name in rows:
-                yield name, rows.pop(name)
+        for batch in self.batches():
+            rows = self.read(task_spine(self.task, batch))
+            yield from ((name, rows.pop(name)) for name in batch if name in rows)
 
     def read(
         self, spine: str, calendar: str = "features.calendar", **inputs: pl.DataFrame

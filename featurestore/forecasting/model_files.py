@@ -4,31 +4,38 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from threading import Lock
-from zipfile import ZIP_DEFLATED, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
+import polars as pl
 
 from featurestore.forecasting.forecaster import Forecaster
 from featurestore.models.base import Fitted, Model
 
 
+def members(series: str, model: str, forecaster: Forecaster) -> pl.DataFrame:
+    """(model, member, content): what a fit adds to its model's file."""
+    rows = []
+    for key, part in forecaster.to_arrays().items():
+        content = io.BytesIO()
+        if isinstance(part, str):
+            content.write(part.encode())
+        else:
+            np.save(content, part, allow_pickle=False)
+        member = f"{series.encode().hex()}/{key}.{'txt' if isinstance(part, str) else 'npy'}"
+        rows.append((model, member, content.getvalue()))
+    return pl.DataFrame(rows, ["model", "member", "content"], orient="row")
+
+
 @contextmanager
-def writing_models(files: dict[str, Path]) -> Iterator[Callable[[str, str, Forecaster], None]]:
-    """Gives a function of (series, model, forecaster) that any thread may call."""
-    lock = Lock()
+def writing_models(files: dict[str, Path]) -> Iterator[Callable[[pl.DataFrame], None]]:
+    """Gives a function that takes `members`."""
     archives: dict[str, ZipFile] = {}
 
-    def keep(series: str, model: str, forecaster: Forecaster) -> None:
-        with lock:
-            for key, part in forecaster.to_arrays().items():
-                member = f"{series.encode().hex()}/{key}"
-                if isinstance(part, str):
-                    archives[model].writestr(f"{member}.txt", part, ZIP_DEFLATED, 1)
-                else:
-                    content = io.BytesIO()
-                    np.save(content, part, allow_pickle=False)
-                    archives[model].writestr(f"{member}.npy", content.getvalue())
+    def keep(fits: pl.DataFrame) -> None:
+        for model, member, content in fits.iter_rows(buffer_size=16):
+            packing = ZIP_DEFLATED if member.endswith(".txt") else ZIP_STORED
+            archives[model].writestr(member, content, packing, 1)
 
     with ExitStack() as stack:
         for model, file in files.items():

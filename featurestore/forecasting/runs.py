@@ -3,7 +3,6 @@
 import json
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from pathlib import Path
@@ -14,8 +13,7 @@ import polars as pl
 from featurestore.errors import UserError, suggest
 from featurestore.features.catalog import Feature, catalog
 from featurestore.forecasting.examples import Examples
-from featurestore.forecasting.forecaster import Forecaster
-from featurestore.forecasting.model_files import reading_model, writing_models
+from featurestore.forecasting.model_files import writing_models
 from featurestore.forecasting.train import FinalFits, Training
 from featurestore.models.registry import parse_model
 from featurestore.project import Project, Task, WeatherMode
@@ -46,7 +44,7 @@ def save_run(results: Path, examples: Examples, train: Callable[[FinalFits], Tra
         paths = {label: results.parent / file for label, file in files.items()}
         with disk_errors(results), writing_models(paths) as keep:
             training = train(FinalFits(cut_off, keep))
-            _best_forecasts(training).write_parquet(results.parent / folder / _BACKTEST_FILE)
+            _best_forecasts(training).sink_parquet(results.parent / folder / _BACKTEST_FILE)
         with sole_writer(results), publishing(results, "results_tables") as db:
             run_id: int = value(db, "select coalesce(max(run_id), 0) + 1 from runs")
             run = (run_id, training.task, training.weather, datetime.now(UTC), build_id, cut_off)
@@ -67,10 +65,10 @@ def save_run(results: Path, examples: Examples, train: Callable[[FinalFits], Tra
     return training
 
 
-def _best_forecasts(training: Training) -> pl.DataFrame:
+def _best_forecasts(training: Training) -> pl.LazyFrame:
     """The best model's last forecast of each target; in a cold start, the one with past weather."""
-    rows = training.predictions.filter(model=training.best_model)
-    rows = rows.filter(weather="past") if "weather" in rows.columns else rows
+    rows = training.scan_predictions().filter(model=training.best_model)
+    rows = rows.filter(weather="past") if "weather" in rows.collect_schema() else rows
     return rows.unique(["series", "target_at"], keep="last", maintain_order=True)
 
 
@@ -144,15 +142,12 @@ class Run:
         except (OSError, pl.exceptions.PolarsError):
             raise _unusable(file, f"run {self.run_id}'s backtest") from None
 
-    @contextmanager
-    def forecasters(self, model: str) -> Iterator[Callable[[str], Forecaster | None]]:
-        """Loads a series' saved fit; None for a series that the run did not have."""
+    def checked_file(self, model: str) -> Path:
+        """A damaged LightGBM model can abort the process, so nothing is parsed before this."""
         file, checksum = self.files[model]
-        # A damaged LightGBM model can abort the process, so nothing is parsed before this.
         if not file.is_file() or file_hash(file) != checksum:
             raise _unusable(file, f"run {self.run_id}'s {model}")
-        with reading_model(file, parse_model(model)) as load:
-            yield load
+        return file
 
 
 def _unusable(file: Path, what: str) -> UserError:

@@ -1,5 +1,6 @@
 """Marks wild values, judging each version against the 28 days known when it arrived."""
 
+import numpy as np
 import polars as pl
 
 from featurestore.history.grid import Grid
@@ -40,43 +41,53 @@ def load_limits(project: Project) -> Limits:
 def is_wild(versions: pl.DataFrame, grid: Grid, limits: Limits) -> pl.Series:
     """For versions sorted by track, step and `available_at`."""
     outside = ~pl.col("value").is_between(*limits)
-    rows = (
-        versions.select("track", "step", "available_at", "value")
-        .with_columns(day=pl.col("step") // grid.per_day)
-        .with_columns(day=position("track", "day"))
-        .with_row_index("row")
+    rows = versions.select(
+        "track", "step", "available_at", "value", day=pl.col("step") // grid.per_day
     )
-    # A track's first days have too few before them to be judged at all.
-    first_day = pl.when(~same_as(-1, "track")).then("day").forward_fill()
-    judged = rows.filter(pl.col("day") >= first_day + _DAYS_NEEDED)
-    doubtful = judged.filter(~pl.col("day").is_in(_plain_days(rows, outside).implode()))
+    rows = rows.with_columns(day=position("track", "day"))
+    wild = pl.repeat(False, rows.height, eager=True)
+    if rows.is_empty() or (days := _doubtful_days(rows, outside)).is_empty():
+        return wild
+    doubtful = rows.with_row_index("row").filter(pl.col("day").is_in(days.implode()))
     usual = _usual_range(rows, doubtful.select("day", "available_at").unique())
-    wild = doubtful.join(usual, on=["day", "available_at"]).filter(outside)
-    return pl.repeat(False, rows.height, eager=True).scatter(wild["row"], True)
+    return wild.scatter(
+        doubtful.join(usual, on=["day", "available_at"]).filter(outside)["row"], True
+    )
 
 
-def _plain_days(rows: pl.DataFrame, outside: pl.Expr) -> pl.Series:
+def _doubtful_days(rows: pl.DataFrame, outside: pl.Expr) -> pl.Series:
     """Clears nearly every day cheaply: any three known days bound the usual range from within."""
-    days = (
-        rows.filter(~same_as(-1, "track", "step"))
-        .group_by("day")
-        .agg(low=pl.col("value").min(), high=pl.col("value").max(), at=pl.max("available_at"))
+    firsts = _by_day(rows.filter(~same_as(-1, "track", "step")))
+    days = _by_day(rows).with_columns(firsts.select(low="least", high="most", known_at="last_at"))
+    day = pl.col("day")
+    is_known = {
+        back: (day - day.shift(back) <= DAYS_JUDGED_BY)
+        & (pl.col("known_at").shift(back) <= pl.col("first_at"))
+        for back in (1, 2, 3, 4, 10, 20)
+    }
+    days = days.with_columns(
+        low=pl.max_horizontal(pl.when(k).then(_LOW.shift(back)) for back, k in is_known.items()),
+        high=pl.min_horizontal(pl.when(k).then(_HIGH.shift(back)) for back, k in is_known.items()),
+        is_plain=pl.sum_horizontal(is_known.values()) >= _DAYS_TO_BELIEVE,
+        # A track's first days have too few before them to be judged at all.
+        is_judged=day >= pl.when(~same_as(-1, "track")).then(day).forward_fill() + _DAYS_NEEDED,
     )
-    daily = rows.group_by("day").agg(
-        pl.min("available_at"), least=pl.col("value").min(), most=pl.col("value").max()
-    )
-    bounds = (
-        daily.join(pl.DataFrame({"back": [1, 2, 3, 4, 10, 20]}), how="cross")
-        .join(days, left_on=pl.col("day") - pl.col("back"), right_on="day")
-        .filter(pl.col("at") <= pl.col("available_at"))
-        .group_by("day")
-        .agg(pl.first("least", "most"), pl.max("low"), pl.min("high"), known=pl.len())
-    )
-    cleared = bounds.filter(pl.col("known") >= _DAYS_TO_BELIEVE)
+    passes = (pl.col("value").is_between(_LOW, _HIGH) | ~outside).fill_null(False)
     for extreme in ("least", "most"):
-        in_range = pl.col("value").is_between(_LOW, _HIGH)
-        cleared = cleared.with_columns(value=extreme).filter(in_range | ~outside)
-    return cleared["day"]
+        days = days.with_columns(value=extreme).with_columns(pl.col("is_plain") & passes)
+    return days.filter("is_judged", ~pl.col("is_plain"))["day"]
+
+
+def _by_day(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each day's rows are neighbours, which makes this ten times as quick as grouping them."""
+    starts = rows.select((~same_as(-1, "day")).arg_true()).to_series().to_numpy()
+    values, times = rows["value"].to_numpy(), rows["available_at"].to_numpy()
+    return rows.select("track", "day")[starts].with_columns(
+        least=np.minimum.reduceat(values, starts),
+        most=np.maximum.reduceat(values, starts),
+        first_at=np.minimum.reduceat(times, starts),
+        last_at=np.maximum.reduceat(times, starts),
+    )
 
 
 def _usual_range(rows: pl.DataFrame, asked: pl.DataFrame) -> pl.DataFrame:

@@ -4,7 +4,6 @@ That makes a result the same on any number of cores, and a busy machine is not s
 libraries whose threads spin while they wait for each other.
 """
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -20,7 +19,3 @@ def single_threaded() -> Iterator[None]:
     """The limit is the whole process's, so a thread that starts others holds it for them too."""
     with _controller.limit(limits=1, user_api="blas"):
         yield
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -12,15 +12,16 @@ from math import comb
 import numpy as np
 import polars as pl
 
+from featurestore.compute.progress import track
 from featurestore.errors import UserError, suggest
 from featurestore.features.catalog import Feature, Lag, State
 from featurestore.forecasting.examples import Examples
 from featurestore.forecasting.forecaster import Forecaster
+from featurestore.forecasting.model_files import reading_model
 from featurestore.forecasting.periods import Period, refit_span, stretches
 from featurestore.forecasting.runs import Run
 from featurestore.models.base import Floats, Rows
 from featurestore.operation.targets import nearest_targets
-from featurestore.progress import track
 from featurestore.project import DAY, Duration
 from featurestore.training.datasets import calendar_covering
 from featurestore.training.tasks import task_spine
@@ -165,7 +166,7 @@ def _parts(run: Run, examples: Examples, series: str, at: datetime) -> pl.DataFr
     fit_rows, later, _ = examples.split(
         rows.where(~is_asked), cut_off, pl.col("issued_at").is_between(cut_off, at)
     )
-    with run.forecasters(label) as load:
+    with reading_model(run.checked_file(label), model) as load:
         saved = load(series) if cut_off == run.cut_off else None
     subject = _Subject(saved or Forecaster.fit(model, fit_rows), fit_rows, later)
     asked = rows.table.filter(is_asked, pl.col(rows.own("age_hours")).is_not_null())

@@ -1,24 +1,25 @@
 """`fs forecast`: makes a saved run's forecast from what is known, and adds it to the record."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import polars as pl
 
+from featurestore.compute.batches import in_batches
 from featurestore.errors import UserError, some
 from featurestore.forecasting.examples import Examples
 from featurestore.forecasting.fallbacks import Usual, target_weather
+from featurestore.forecasting.fleet import over_batches
 from featurestore.forecasting.forecaster import Forecaster
-from featurestore.forecasting.jobs import side_by_side
+from featurestore.forecasting.model_files import reading_model
 from featurestore.forecasting.scores import quantile_columns
 from featurestore.models.base import Rows
 from featurestore.operation.live_rows import Live
 from featurestore.operation.promotions import Choice
 from featurestore.operation.targets import nearest_targets
-from featurestore.progress import track
 from featurestore.project import Project, WeatherMode
 from featurestore.sql import quoted
 from featurestore.storage.comments import comment_all
@@ -70,16 +71,14 @@ def issue(
     _check_shift(examples, warmer_by)
     if not examples.series:
         raise UserError("The warehouse has no load series to forecast.")
-    targets = nearest_targets(examples, moment)
-    with run.forecasters(choice.model) as load:
-        live = Live(examples, run.cut_off, moment, warmer_by)
-        parts = list(side_by_side(_jobs(live, targets, load)))
-    found = pl.concat(parts, how="diagonal").drop("issued_at").drop_nulls("forecast")
+    work = partial(_forecasts, run.checked_file(choice.model), run.cut_off, moment, warmer_by)
+    batches = in_batches(dict.fromkeys(examples.series, 1), _SERIES_PER_BATCH)
+    found = pl.concat(over_batches(examples, work, batches, "Forecasting"), how="diagonal")
     if found.is_empty():
         raise UserError(
             f"No load was known by {moment:%Y-%m-%dT%H:%MZ}, so nothing can be forecast."
         )
-    rows = found.join(targets, on=["series", "target_at"], maintain_order="left").select(
+    rows = found.select(
         *("series", pl.lit(choice.model).alias("model"), pl.lit(moment).alias("issued_at")),
         *("target_at", "forecast", *quantile_columns(found)),
         *("local_time", "hour_ending", "fallback", "scheduled_at"),
@@ -132,27 +131,24 @@ def _check_shift(examples: Examples, warmer_by: float) -> None:
         )
 
 
-def _jobs(
-    live: Live, targets: pl.DataFrame, load: Callable[[str], Forecaster | None]
-) -> Iterator[Callable[[], pl.DataFrame]]:
-    examples = live.examples
-    [model], names = examples.models.values(), examples.series
-    for start in track(range(0, len(names), _SERIES_PER_BATCH), "Forecasting"):
-        batch = names[start : start + _SERIES_PER_BATCH]
-        saved = {name: forecaster for name in batch if (forecaster := load(name))}
+def _forecasts(
+    file: Path, cut_off: datetime, at: datetime, warmer_by: float, examples: Examples
+) -> pl.DataFrame:
+    """One batch's forecasts, by the saved fits in that file."""
+    [model], parts = examples.models.values(), []
+    live, targets = Live(examples, cut_off, at, warmer_by), nearest_targets(examples, at)
+    with reading_model(file, model) as load:
+        saved = {name: forecaster for name in examples.series if (forecaster := load(name))}
         ages = {name: own.usual.load_age_hours for name, own in saved.items() if model.learns}
-        for name, rows in sorted(
-            live.rows(targets.filter(pl.col("series").is_in(batch)), ages).items()
-        ):
-            # A series that the run never had is one with too short a history.
-            unfitted = Forecaster(model, Usual.of(rows), None if model.learns else {})
-            forecaster = saved.get(name, unfitted)
-            lacks = forecaster.usual.lacks(rows.where(_IS_LIVE)).ne("").any()
-            needs_fit = forecaster.was_not_saved or (
-                name in saved and model.uses_features and lacks
-            )
-            fit_rows = _fit_rows(live, name) if needs_fit else rows.where(pl.lit(False))
-            yield partial(_predict, forecaster, rows, fit_rows)
+        for name, rows in sorted(live.rows(targets, ages).items()):
+            if forecaster := saved.pop(name, None):
+                fit_rows = cache(partial(_fit_rows, live, name))
+            else:  # A series that the run never had is one with too short a history.
+                forecaster = Forecaster(model, Usual.of(rows), None if model.learns else {})
+                fit_rows = cache(partial(rows.where, pl.lit(False)))
+            parts.append(forecaster.predict(rows, _IS_LIVE, fit_rows))
+    found = pl.concat(parts, how="diagonal").drop("issued_at").drop_nulls("forecast")
+    return found.join(targets, on=["series", "target_at"], maintain_order="left")
 
 
 def _fit_rows(live: Live, series: str) -> Rows:
@@ -160,10 +156,6 @@ def _fit_rows(live: Live, series: str) -> Rows:
     return examples.fit_rows(
         examples.read(task_spine(examples.task, [series]))[series], live.cut_off
     )
-
-
-def _predict(forecaster: Forecaster, rows: Rows, fit_rows: Rows) -> pl.DataFrame:
-    return forecaster.predict(rows, _IS_LIVE, lambda: fit_rows)
 
 
 _REASONS = {

@@ -39,8 +39,8 @@ def promote(db: Connection, results: Path, project: Project, run_id: int, model:
     run = read_run(results, run_id=run_id)
     model = model or run.best_model
     run.examples(db, project, model)
+    run.checked_file(model)
     with (
-        run.forecasters(model),
         sole_writer(results),
         publishing(results, "results_tables") as draft,
     ):

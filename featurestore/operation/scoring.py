@@ -9,7 +9,7 @@ import polars as pl
 
 from featurestore.errors import UserError
 from featurestore.forecasting.examples import Examples
-from featurestore.forecasting.others import with_others
+from featurestore.forecasting.others import notes_on_others, with_others
 from featurestore.forecasting.scores import quantile_columns, score
 from featurestore.models.registry import parse_model
 from featurestore.project import Project, Task
@@ -62,9 +62,9 @@ def scorecard(
     examples = Examples(
         db, project, task, "past", [], {name: parse_model(name) for name in _BASELINES}
     )
-    predictions, notes = with_others(
-        examples, pl.concat([ours, *_repeats(examples, ours, baselines)], how="diagonal")
-    )
+    predictions = pl.concat([ours, *_repeats(examples, ours, baselines)], how="diagonal")
+    predictions, counts = with_others(examples, predictions)
+    notes = list(notes_on_others(examples, counts))
     if fallbacks := ours["fallback"].count():
         notes.append(f"{fallbacks:,} of the {ours.height:,} forecasts were fallbacks.")
     if len(models) > 1:

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from featurestore.build.inputs import BEGINNING, read_inputs
-from featurestore.progress import track
+from featurestore.compute.progress import track
 from featurestore.project import parse_project
 from featurestore.quality import arrivals, clocks, values
 from featurestore.quality.climate import climate

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import polars as pl
 
-from featurestore.progress import track
+from featurestore.compute.progress import track
 from featurestore.project import ForecastSource, Kind, Project, Source
 from featurestore.raw.changes import Change, download_folder, fingerprint
 from featurestore.raw.deliveries import current_deliveries

@@ -6,11 +6,11 @@ from pathlib import Path
 import polars as pl
 from msgspec import structs
 
+from featurestore.compute.progress import track
 from featurestore.errors import UserError, suggest
 from featurestore.forecasting.examples import Examples
 from featurestore.forecasting.runs import Run
 from featurestore.operation.explaining import explain
-from featurestore.progress import track
 from featurestore.project import Project
 from featurestore.quality.findings import Review
 from featurestore.quality.review import review

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
+from featurestore.compute.resources import resources
 from featurestore.errors import UserError
 from featurestore.sql import literal
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Connection"]
 
+_MEMORY_SHARE = 0.3  # The rest is for frames and models.
+
 FORMAT_VERSION = 1
 STORE_FILE = "store.duckdb"
 RESULTS_FILE = "results.duckdb"
@@ -25,11 +28,19 @@ RESULTS_FILE = "results.duckdb"
 
 def connect() -> Connection:
     """A database of its own, since DuckDB shares one opened by path, and so keeps a replaced file."""
-    db = duckdb.connect(config={"autoinstall_known_extensions": False})
+    given = resources()
+    db = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": given.threads})
+    if given.memory:
+        limit_memory(db)
     db.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
     # Where the planner guesses a spine to be tiny, it would compare every row with every state.
     db.execute("set asof_loop_join_threshold = 0")
     return db
+
+
+def limit_memory(db: Connection) -> None:
+    """Unless told, DuckDB keeps all that it has read or written until the machine is full."""
+    db.execute(f"set memory_limit = '{resources().budget * _MEMORY_SHARE:.0f}b'")
 
 
 def attach(db: Connection, path: Path, name: str) -> None:
@@ -59,6 +70,10 @@ def open_store(path: Path) -> Connection:
     attach(db, path, "store")
     db.execute("use store")
     return db
+
+
+def store_path(db: Connection) -> Path:
+    return Path(value(db, "select path from duckdb_databases() where database_name = 'store'"))
 
 
 def value(db: Connection, query: str) -> Any:

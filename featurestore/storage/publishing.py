@@ -12,9 +12,10 @@ from pathlib import Path
 import duckdb
 from filelock import FileLock, Timeout
 
+from featurestore.compute.scratch import scratch
 from featurestore.errors import UserError
 from featurestore.sql import literal, statement
-from featurestore.storage.database import FORMAT_VERSION, Connection, attach, connect
+from featurestore.storage.database import FORMAT_VERSION, Connection, attach, connect, limit_memory
 
 LOCK_WAIT_SECONDS = 30.0
 RENAME_TRIES = 50
@@ -71,6 +72,24 @@ def rehearsing(path: Path, tables: str) -> Iterator[Connection]:
 
 
 @contextmanager
+def held_still(path: Path) -> Iterator[Path]:
+    """Another name for the file as it is now, by which workers find it even after a build."""
+    if not path.exists():
+        yield path
+        return
+    with scratch(path.parent) as folder:
+        for name in (path.name, f"{path.name}.wal"):
+            try:
+                os.link(path.with_name(name), folder / name)
+            except FileNotFoundError:
+                continue
+            except OSError:  # Not every kind of disk has links.
+                with disk_errors(folder / name):
+                    shutil.copy(path.with_name(name), folder / name)
+        yield folder / path.name
+
+
+@contextmanager
 def _draft(path: Path, folder: Path, tables: str) -> Iterator[Connection]:
     """`tables` names the statement that sets up a new file."""
     copy = folder / path.name
@@ -82,6 +101,7 @@ def _draft(path: Path, folder: Path, tables: str) -> Iterator[Connection]:
             with suppress(FileNotFoundError):  # The commits of a client that edited it and crashed.
                 shutil.copy(_beside(path, ".wal"), _beside(copy, ".wal"))
     with connect() as db:
+        limit_memory(db)
         db.execute(f"set temp_directory = {literal(folder / 'spill')}")
         db.execute(f"attach {literal(copy)} as store (storage_version 'v1.4.0'); use store")
         if is_new:

@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 from support import DAY, HOUR, utc, weather_source
 from threadpoolctl import threadpool_limits
 
-from featurestore.forecasting import jobs
+from featurestore import Store
 from featurestore.models.blend.quantiles import uncrossed
 
 QUANTILES = ["q05", "q10", "q50", "q90", "q95"]
@@ -52,11 +52,10 @@ def test_it_uses_extras(town, towns, tmp_path):
     assert town[1].scores.filter(model="blend")["mae"].item() < 0.6 * without["blend"]
 
 
-def test_the_result_is_the_same_on_any_number_of_threads(town, monkeypatch):
+def test_the_result_is_the_same_on_any_number_of_threads(town):
     project, training = town
-    monkeypatch.setattr(jobs, "cores", lambda: 1)
     with threadpool_limits(1):
-        again = project.store.train(weather="perfect", save=False)
+        again = Store(project.folder, threads=1).train(weather="perfect", save=False)
     assert_frame_equal(again.predictions, training.predictions, check_exact=True)
 
 

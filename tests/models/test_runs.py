@@ -12,8 +12,9 @@ from support import DAY, Project, hours, load_source, utc
 
 from featurestore import UserError
 from featurestore.forecasting.forecaster import Forecaster
+from featurestore.forecasting.model_files import reading_model
 from featurestore.forecasting.runs import read_run
-from featurestore.models.registry import MODELS
+from featurestore.models.registry import MODELS, parse_model
 from featurestore.project import parse_project
 from featurestore.storage.database import open_store
 from featurestore.training.tasks import task_spine
@@ -84,7 +85,10 @@ def test_a_saved_fit_gives_the_backtests_forecast_weeks_later(towns, tmp_path):
     )
     settings = parse_project((tmp_path / "featurestore.toml").read_text())
     for model in MODELS:
-        with open_store(project.store.file) as db, run.forecasters(model) as load:
+        with (
+            open_store(project.store.file) as db,
+            reading_model(run.checked_file(model), parse_model(model)) as load,
+        ):
             examples = run.examples(db, settings, model)
             own = examples.read(task_spine(examples.task))["town"]
             fit_rows, since, _ = examples.split(own, run.cut_off, wanted)

@@ -1,0 +1,77 @@
+"""Runs one function over many batches, on whichever executor the resources call for."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from math import ceil
+from typing import TypeVar
+
+from featurestore.compute.processes import processes
+from featurestore.compute.resources import Resources, resources, using
+
+Result = TypeVar("Result")
+Jobs = Iterable[Callable[[], Result]]
+Pool = AbstractContextManager[tuple[Executor, int]]
+"""An executor and the number of its workers, for as long as the block lasts."""
+
+
+def in_batches(sizes: dict[str, float], most: float) -> list[list[str]]:
+    """The names in order, in batches of about equal size, and no more of them than it takes."""
+    total = sum(sizes.values()) or 1
+    count, before = ceil(total / most), 0.0
+    batches: dict[int, list[str]] = {}
+    for name, size in sizes.items():
+        batches.setdefault(min(int((before + size / 2) * count / total), count - 1), []).append(
+            name
+        )
+        before += size
+    return list(batches.values())
+
+
+def farmed_out(jobs: Jobs[Result], count: int, *, holds_gil: bool = False) -> Iterator[Result]:
+    """The results of `count` jobs, in order. A job may be sent elsewhere, so it must pickle."""
+    given = resources()
+    if given.cluster and count:
+        from featurestore.compute.cluster import cluster
+
+        return _in_order(cluster(given), jobs, given.for_one_worker())
+    if count < 2 or given.workers < 2:
+        return (job() for job in jobs)
+    workers = min(count, given.workers)
+    pool = processes(workers) if holds_gil else _threads(workers)
+    return _in_order(pool, jobs, given.for_one_worker())
+
+
+def side_by_side(jobs: Jobs[Result], ahead: int = 0) -> Iterator[Result]:
+    """The jobs' results, in order, from threads of this process."""
+    given = resources()
+    if given.threads < 2:
+        return (job() for job in jobs)
+    return _in_order(_threads(given.threads), jobs, given, ahead)
+
+
+def _in_order(pool: Pool, jobs: Jobs[Result], each: Resources, ahead: int = 0) -> Iterator[Result]:
+    """Jobs are drawn only a few ahead of the results, which keeps memory bounded."""
+    waiting: deque[Future[Result]] = deque()
+    with pool as (executor, workers):
+        for job in jobs:
+            waiting.append(executor.submit(_run, job, each))
+            if len(waiting) > workers + ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def _run(job: Callable[[], Result], given: Resources) -> Result:
+    with using(given):
+        return job()
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[tuple[Executor, int]]:
+    pool = ThreadPoolExecutor(count)
+    try:
+        yield pool, count
+    finally:
+        pool.shutdown(cancel_futures=True)
