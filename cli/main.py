@@ -1,6 +1,8 @@
 """The `fs` command group, and the one place where errors become messages and exit codes."""
 
+import gc
 import importlib
+import os
 from pathlib import Path
 
 import click
@@ -29,6 +31,14 @@ COMMANDS = [
     "serve",
     "stations",
 ]
+
+
+# The libraries read these when they are imported, so only a program can set them.
+_TUNING = {
+    "OPENBLAS_NUM_THREADS": "1",  # Models use one each, and idle ones spin.
+    # Polars keeps freed memory for the next batch, which saves the system clearing it again.
+    "_RJEM_MALLOC_CONF": "dirty_decay_ms:3000,muzzy_decay_ms:0,oversize_threshold:0,narenas:1",
+}
 
 
 class Commands(click.Group):
@@ -67,3 +77,6 @@ def main(ctx: click.Context, folder: Path) -> None:
     Start with `fs demo`, or with `fs init FILE` on a file of your own.
     """
     ctx.obj = folder
+    gc.set_threshold(100_000)  # Imports make that many objects, and none is garbage.
+    for name, setting in _TUNING.items():
+        os.environ.setdefault(name, setting)

@@ -1,7 +1,7 @@
 -- The newest version of each value.
 -- Grain: (series, valid_at) and (region, valid_at). Units: the project's, and degrees Celsius.
 create or replace view clean.load as
-select series, valid_at, available_at, value as load, quality
+select series, valid_at, available_at, value as load, quality::varchar as quality
 from history.load as newest
 where measure = 'load' and superseded_at is null
     -- A suspect revision does not supersede a good value for features, but it is the newest.

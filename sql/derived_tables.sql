@@ -3,22 +3,34 @@ create schema if not exists history;
 create schema if not exists clean;
 create schema if not exists features;
 
+-- Writing is most of a build. Enums cost half of what text does, and naming a column's compression
+-- saves DuckDB from trying each kind on it.
 create or replace table history.load (
-    series varchar, measure varchar, valid_at timestamptz, step bigint,
-    available_at timestamptz, superseded_at timestamptz,
-    value double, quality varchar, build_id integer
+    series varchar using compression dict_fsst,
+    measure $measure using compression rle,
+    valid_at timestamptz using compression bitpacking,
+    step bigint using compression bitpacking,
+    available_at timestamptz using compression bitpacking,
+    superseded_at timestamptz using compression rle,
+    value double,
+    quality $quality using compression rle,
+    build_id integer using compression rle
 );
 
 create or replace table history.energy as from history.load;
 
 create or replace table history.weather (
-    region varchar, measure varchar, valid_at timestamptz, step bigint,
+    region varchar, measure $measure, valid_at timestamptz, step bigint,
     available_at timestamptz, superseded_at timestamptz,
-    value double, quality varchar, stations integer, build_id integer
+    value double, quality $quality, stations integer, build_id integer
 );
 
 create or replace table features.load (
-    series varchar, valid_at timestamptz, available_at timestamptz, step bigint $load_state
+    series varchar using compression dict_fsst,
+    valid_at timestamptz using compression bitpacking,
+    available_at timestamptz using compression bitpacking,
+    step bigint using compression bitpacking
+    $load_state
 );
 
 create or replace table features.energy (

@@ -7,7 +7,7 @@ with asked as (
 ),
 
 known_load as (
-    select asked.position, $load_measures, min(quality) filter (measure = 'load') as quality
+    select asked.position, $load_measures, min(quality::varchar) filter (measure = 'load') as quality
     from asked
     left join (
         select * replace (coalesce(superseded_at, 'infinity') as superseded_at)

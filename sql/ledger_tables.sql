@@ -23,9 +23,17 @@ create table meta.deliveries (
     seconds integer, value_count bigint
 );
 
+-- Naming a column's compression saves DuckDB from trying each kind on it.
 create table raw.load (
-    source varchar, series varchar, measure varchar, valid_at timestamptz, seconds integer,
-    available_at timestamptz, value double, build_id integer, delivery_id integer
+    source varchar using compression dict_fsst,
+    series varchar using compression dict_fsst,
+    measure varchar using compression dict_fsst,
+    valid_at timestamptz using compression bitpacking,
+    seconds integer using compression rle,
+    available_at timestamptz using compression bitpacking,
+    value double,
+    build_id integer using compression rle,
+    delivery_id integer using compression rle
 );
 
 create table raw.weather (

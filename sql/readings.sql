@@ -3,7 +3,7 @@
 create or replace view readings as
 with newest_load as (
     select
-        series, step, min(quality) filter (measure = 'load') as quality,
+        series, step, min(quality::varchar) filter (measure = 'load') as quality,
         $load_measures
     from history.load
     where superseded_at is null

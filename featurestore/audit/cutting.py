@@ -9,11 +9,10 @@ import polars as pl
 from featurestore.build.inputs import BEGINNING, Inputs
 from featurestore.build.layout import Area, lay_out
 from featurestore.build.recompute import WEATHER_LOOKBACK, recompute
-from featurestore.features.catalog import SUBJECTS, state_columns
+from featurestore.build.tables import derived_tables
 from featurestore.history.feeds import Feeds, tracks_of
 from featurestore.history.grid import SECOND
 from featurestore.project import DAY, SERIES_KINDS, Kind
-from featurestore.sql import statement
 from featurestore.storage.database import Connection, append, connect, frame, run
 
 
@@ -87,8 +86,7 @@ def as_known(store: Connection, inputs: Inputs, cases: pl.DataFrame) -> Iterator
         copies=pl.DataFrame(copies, columns, orient="row"),
     )
     with connect() as db:
-        state = {f"{s}_state": state_columns(inputs.features, s) for s in SUBJECTS}
-        db.execute("create schema meta;" + statement("derived_tables", **state))
+        db.execute("create schema meta;" + derived_tables(project))
         days = frame(store, "from features.calendar")
         run(db, "create table features.calendar as from days", days=days)
         append(db, "meta.series", cases.select("calendar", series="case", region="case"))

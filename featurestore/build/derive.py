@@ -10,11 +10,12 @@ from featurestore.build.inputs import BEGINNING, Inputs, read_inputs
 from featurestore.build.layout import Area, lay_out
 from featurestore.build.recompute import LOAD_LOOKBACK, Since, recompute
 from featurestore.build.report import BuildReport
+from featurestore.build.tables import derived_tables, measure_type
 from featurestore.build.views import create_views
 from featurestore.compute.batches import in_batches
 from featurestore.errors import UserError, suggest
 from featurestore.features.calendar import calendar_rows
-from featurestore.features.catalog import SUBJECTS, catalog, day_lags, state_columns, state_features
+from featurestore.features.catalog import SUBJECTS, catalog, day_lags, state_features
 from featurestore.history.grid import SECOND, Grid
 from featurestore.project import AHEAD_KINDS, DAY, SERIES_KINDS, Project
 from featurestore.raw.changes import fingerprint
@@ -25,7 +26,7 @@ from featurestore.storage.database import Connection, append, run, value
 from featurestore.training.schedule import issues
 from featurestore.training.tasks import weather_mode
 
-VALUES_PER_BATCH = 480_000
+VALUES_PER_BATCH = 720_000
 _OF_SERIES = pl.col("kind").is_in(SERIES_KINDS)
 
 _SHAPING = ("views", "calendars", "custom")
@@ -68,9 +69,8 @@ def derive(
     if not full and value(db, "select count(*) from duckdb_tables() where table_name = 'recipes'"):
         stored = {(p, n): f for p, n, f in db.execute("from meta.recipes").fetchall()}
     if stored.get(("tables", "")) != recipes["tables", ""]:
-        features, stored = inputs.features, {}
-        columns = {f"{s}_state": state_columns(features, s) for s in SUBJECTS}
-        db.execute(statement("derived_tables", **columns))
+        db.execute(derived_tables(project))
+        stored = {}
     stale = {key for key in stored.keys() | recipes.keys() if stored.get(key) != recipes.get(key)}
 
     new_from = {
@@ -148,7 +148,9 @@ def _recipes(
         (task.key, task.issue, task.horizon, task.target) for task in project.task.values()
     ]
     recipes = {
-        ("tables", ""): fingerprint(version, project.interval.seconds, tables),
+        ("tables", ""): fingerprint(
+            version, project.interval.seconds, tables, measure_type(project)
+        ),
         ("calendars", ""): fingerprint(places, years, day_lags(project), schedules),
     }
     for area in areas:

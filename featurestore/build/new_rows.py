@@ -45,6 +45,7 @@ class Edge:
 
     subject: Subject
     grid: Grid
+    measures: pl.Enum
     features: dict[str, State]
     tracks: pl.DataFrame
     earlier: pl.DataFrame
@@ -71,7 +72,7 @@ class Edge:
         rows = history.with_columns(
             pl.col("available_at", "superseded_at").cast(UTC_TIME),
             pl.lit(_coded(self.tracks["name"])).gather("track").alias(OWNER[self.subject]),
-            measure=pl.lit(_coded(self.tracks["measure"])).gather("track"),
+            measure=pl.lit(self.tracks["measure"].cast(self.measures)).gather("track"),
             valid_at=self._valid_at,
         )
         return f"history.{self.subject}", rows.drop("track")

@@ -11,6 +11,7 @@ import polars as pl
 from featurestore.build.inputs import BEGINNING, Inputs
 from featurestore.build.layout import Area
 from featurestore.build.new_rows import OWNER, Edge, NewRows, RegionBatch, SeriesBatch
+from featurestore.build.tables import measure_type
 from featurestore.build.tallies import Tallies
 from featurestore.compute.batches import farmed_out
 from featurestore.compute.progress import track
@@ -61,7 +62,7 @@ def recompute(
     done: Iterator[NewRows] = farmed_out((batch.new_rows for batch in batches()), count)
     for found in track(done, "Computing features", count):
         for table, rows in found.tables:
-            append(db, table, rows)
+            append(db, table, rows, enums=["measure", "quality"])
         tallies.add(found.tallies)
     return tallies
 
@@ -130,7 +131,12 @@ def _edge(
     tracks = tracks.join(_starts(since, grid), on="name").sort("track")
     reach = max((state.steps for state in features.values()), default=0)
     return Edge(
-        subject, grid, features, tracks, _earlier_versions(db, subject, tracks, reach, grid)
+        subject,
+        grid,
+        measure_type(inputs.project),
+        features,
+        tracks,
+        _earlier_versions(db, subject, tracks, reach, grid),
     )
 
 

@@ -22,7 +22,7 @@ from featurestore.storage.database import Connection, open_store
 from featurestore.storage.publishing import publishing, rehearsing, sole_writer
 
 # Raise this when the same raw values would give other derived tables: the next build remakes them.
-DERIVATION_VERSION = 2
+DERIVATION_VERSION = 3
 
 
 def build(

@@ -39,19 +39,12 @@ class Tallies:
             "late": pl.col("missed_at").is_not_null(),
             "gaps": same_as(-1, "feed") & (pl.col("valid_at") > expected_by),
         }
-        counts = (
-            feeds.values.lazy()
-            .with_columns(**kinds)
-            .filter(pl.col("build_id") == build_id)
-            .group_by("feed")
-            .agg(pl.sum(*kinds))
-            .join(feeds.table.lazy().filter("is_main", ~pl.col("is_copy")), on="feed")
-            .group_by("source")
-            .agg(pl.sum(*kinds))
-            .unpivot(index="source")
-            .collect()
-        )
-        self.values.update({(source, kind): count for source, kind, count in counts.rows()})
+        counted = feeds.table.filter("is_main", ~pl.col("is_copy"))
+        for source, own in counted.group_by("source").agg("feed").rows():
+            is_own = (pl.col("build_id") == build_id) & pl.col("feed").is_in(own)
+            rows = feeds.values.select(is_own=is_own, **kinds)
+            sums = rows.select((pl.col(*kinds) & pl.col("is_own")).sum()).row(0, named=True)
+            self.values.update({(source, kind): count for kind, count in sums.items()})
 
     def count_suspects(self, history: pl.DataFrame, tracks: pl.DataFrame, build_id: int) -> None:
         counts = history.filter(quality="suspect", build_id=build_id).group_by("track").len()

@@ -43,12 +43,12 @@ def farmed_out(jobs: Jobs[Result], count: int, *, holds_gil: bool = False) -> It
     return _in_order(pool, jobs, given.for_one_worker())
 
 
-def side_by_side(jobs: Jobs[Result], ahead: int = 0) -> Iterator[Result]:
+def side_by_side(jobs: Jobs[Result], ahead: int = 0, threads: int = 0) -> Iterator[Result]:
     """The jobs' results, in order, from threads of this process."""
     given = resources()
     if given.threads < 2:
         return (job() for job in jobs)
-    return _in_order(_threads(given.threads), jobs, given, ahead)
+    return _in_order(_threads(threads or given.workers), jobs, given, ahead)
 
 
 def _in_order(pool: Pool, jobs: Jobs[Result], each: Resources, ahead: int = 0) -> Iterator[Result]:

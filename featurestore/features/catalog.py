@@ -9,7 +9,6 @@ from featurestore.errors import UserError
 from featurestore.project import DAY, Duration, Project
 from featurestore.project.durations import spell
 from featurestore.project.schema import identifier
-from featurestore.sql import quoted
 
 DEGREE_DAY_BASE = 18
 
@@ -368,8 +367,3 @@ def state_features(features: list[Feature], subject: Subject) -> dict[str, State
         for f in features
         if isinstance(f.definition, State) and f.definition.subject == subject
     }
-
-
-def state_columns(features: list[Feature], subject: Subject) -> str:
-    """The state table's further columns, as SQL."""
-    return "".join(f", {quoted(name)} double" for name in state_features(features, subject))

@@ -56,20 +56,13 @@ def _statistics(versions: pl.DataFrame, features: dict[str, State]) -> pl.DataFr
     windows = _Windows(
         by_step, by_time, moments, any(s.statistic == "std" for s in features.values())
     )
-    sums = {
-        n: windows.sums(n) for n in {s.steps for s in features.values() if s.statistic != "latest"}
-    }
-    return moments.select(
-        "track",
-        "available_at",
-        step=head - pl.col("track").cast(pl.Int64) * STEPS_PER_TRACK,
-        **{
-            name: pl.col("latest")
-            if state.statistic == "latest"
-            else sums[state.steps].select(_STATISTICS[state.statistic]).to_series()
-            for name, state in features.items()
-        },
-    )
+    columns = dict.fromkeys(features, moments["latest"])
+    for steps in {state.steps for state in features.values() if state.statistic != "latest"}:
+        own = {n: s for n, s in features.items() if s.steps == steps and s.statistic != "latest"}
+        found = windows.sums(steps).select(**{n: _STATISTICS[s.statistic] for n, s in own.items()})
+        columns |= found.collect().to_dict()
+    step = head - pl.col("track").cast(pl.Int64) * STEPS_PER_TRACK
+    return moments.select("track", "available_at", step=step, **columns)
 
 
 @dataclass
@@ -81,7 +74,7 @@ class _Windows:
     moments: pl.DataFrame
     needs_squares: bool
 
-    def sums(self, steps: int) -> pl.DataFrame:
+    def sums(self, steps: int) -> pl.LazyFrame:
         """For each moment: its window's count, sum and squares."""
         row = self.by_time["row"]
         if row.is_sorted():
@@ -93,8 +86,10 @@ class _Windows:
             terms = self._terms.select(pl.when(enters).then(pl.all()).otherwise(0))
             left, arrived = _running(terms), _running(terms[row])
         gone = self.by_step["at"].search_sorted(self.moments["head"] - steps, "right")
-        ends, starts = arrived[self.moments["arrived"] + 1], left[gone]
-        return pl.DataFrame([end - start for end, start in zip(ends, starts, strict=True)])
+        is_all = self.moments.height == self.by_time.height
+        ends = arrived[1:] if is_all else arrived[self.moments["arrived"] + 1]
+        both = ends.hstack(left[gone].rename(lambda name: f"{name} gone"))
+        return both.lazy().select(pl.col(name) - pl.col(f"{name} gone") for name in ends.columns)
 
     @cached_property
     def _terms(self) -> pl.DataFrame:

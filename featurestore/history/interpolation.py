@@ -110,6 +110,7 @@ def _holes(observed: pl.DataFrame, reach: int) -> pl.DataFrame:
         .select(hole=pl.int_ranges(pl.col("after") + 1, "before"), filled_at=pl.lit(NEVER))
         .explode("hole")
     )
+    if not first.select((same_as(1, "track") & (arrived > arrived.shift(-1))).any()).item():
+        return missing
     overtaken = arrived > arrived.cum_min(reverse=True).over("track")
-    late = first.filter(overtaken).select(hole=at, filled_at=arrived)
-    return pl.concat([missing, late])
+    return pl.concat([missing, first.filter(overtaken).select(hole=at, filled_at=arrived)])

@@ -4,11 +4,11 @@ import polars as pl
 
 NEVER = 2**62
 STEPS_PER_TRACK = 1 << 32
-_QUALITY = pl.Enum(["observed", "interpolated", "suspect", "forecast"])
+QUALITY = pl.Enum(["observed", "interpolated", "suspect", "forecast"])
 
 
 def quality(name: str) -> pl.Expr:
-    return pl.lit(name, _QUALITY)
+    return pl.lit(name, QUALITY)
 
 
 def position(track: str = "track", step: str = "step") -> pl.Expr:

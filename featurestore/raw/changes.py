@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -44,7 +44,7 @@ class Change:
     kind: Kind
     file: str
     seen: SeenFile
-    read: Callable[[int | None], Reading]  # Takes the usual seconds per row, if known.
+    read: Callable[[int | None], Iterable[Reading]]  # Takes the usual seconds per row, if known.
 
 
 def fingerprint(*parts: object) -> str:
@@ -92,7 +92,9 @@ def changed_files(folder: Path, source: Source, project: Project, ledger: Ledger
     return changes
 
 
-def _read(path: Path, source: Source, project: Project, usual_seconds: int | None) -> Reading:
-    from featurestore.sources.reading import read_file
+def _read(
+    path: Path, source: Source, project: Project, usual_seconds: int | None
+) -> Iterable[Reading]:
+    from featurestore.sources.reading import read_in_parts
 
-    return read_file(path, source, project, usual_seconds)
+    return read_in_parts(path, source, project, usual_seconds)

@@ -31,32 +31,40 @@ KEY = ["name", "measure", "valid_at", "stated_at"]
 
 def deliver(db: Connection, change: Change, build_id: int, ledger: Ledger) -> list[str]:
     """Stores the rows that differ from the file's previous reading. Returns the reader's notes."""
-    label, table = change.source.label, RAW_TABLES[change.kind]
+    label = change.source.label
     since_build = ledger.generations[label].build_id
     usual_seconds = value(
         db,
         "select arg_max(seconds, (last_at, delivery_id)) from meta.deliveries where "
         f"source = {literal(label)} and kind = {literal(change.kind)} and build_id >= {since_build}",
     )
-    reading = change.read(usual_seconds)
-    rows = reading.rows
-    if (label, change.file) in ledger.files and not rows.is_empty():
-        query = statement(
-            "previous_reading",
-            kind=change.kind,
-            stated_at=table.stated_column,
-            source=literal(label),
-            file=literal(change.file),
-            since_build=since_build,
-            first_at=literal(rows["valid_at"].min()),
-        )
-        previous = frame(db, query).cast({column: rows.schema[column] for column in KEY})
-        rows = rows.join(previous, on=[*KEY, "value"], how="anti", nulls_equal=True)
-    seen = change.seen
+    seen, notes = change.seen, []
     record(db, "meta.files", (label, change.file, build_id, seen.stat, seen.fingerprint))
-    if not rows.is_empty():
-        _store(db, change, rows, build_id)
-    return reading.notes
+    for reading in change.read(usual_seconds):
+        rows = reading.rows
+        if (label, change.file) in ledger.files and not rows.is_empty():
+            rows = _differing(db, change, rows, since_build)
+        if not rows.is_empty():
+            _store(db, change, rows, build_id)
+        notes += reading.notes
+    return list(dict.fromkeys(notes))
+
+
+def _differing(
+    db: Connection, change: Change, rows: pl.DataFrame, since_build: int
+) -> pl.DataFrame:
+    query = statement(
+        "previous_reading",
+        kind=change.kind,
+        stated_at=RAW_TABLES[change.kind].stated_column,
+        source=literal(change.source.label),
+        file=literal(change.file),
+        since_build=since_build,
+        first_at=literal(rows["valid_at"].min()),
+    )
+    previous = frame(db, query, names=rows.select(pl.col("name").unique().cast(pl.String)))
+    previous = previous.cast({column: rows.schema[column] for column in KEY})
+    return rows.join(previous, on=[*KEY, "value"], how="anti", nulls_equal=True)
 
 
 def _store(db: Connection, change: Change, rows: pl.DataFrame, build_id: int) -> None:
@@ -64,25 +72,22 @@ def _store(db: Connection, change: Change, rows: pl.DataFrame, build_id: int) ->
     table = RAW_TABLES[change.kind]
     origin = {"source": pl.lit(change.source.label, pl.Categorical), "build_id": pl.lit(build_id)}
     last_id = value(db, "select coalesce(max(delivery_id), 0) from meta.deliveries")
-    deliveries = (
-        rows.group_by("name", "measure")
-        .agg(
-            first_at=pl.col("valid_at").min(),
-            last_at=pl.col("valid_at").max(),
-            seconds=pl.col("seconds").tail(50).max(),
-            value_count=pl.len(),
-        )
-        .sort("name", "measure")
-        .with_row_index("delivery_id", offset=last_id + 1)
-    )
-    rows = rows.join(
-        deliveries.select("name", "measure", "delivery_id"),
-        on=["name", "measure"],
-        maintain_order="left",
-    )
+    # Most files keep each series' rows together, so there are few runs of them to look up.
+    name, measure = (pl.col(column).to_physical() for column in ("name", "measure"))
+    opens = ((name != name.shift()) | (measure != measure.shift())).fill_null(True)
+    runs, run = rows.select("name", "measure").filter(opens), opens.cum_sum() - 1
+    deliveries = runs.unique().sort(pl.all()).with_row_index("delivery_id", offset=last_id + 1)
+    ids = runs.join(deliveries, on=runs.columns, maintain_order="left")["delivery_id"]
+    rows = rows.with_columns(delivery_id=pl.lit(ids).gather(run))
     if not rows["delivery_id"].is_sorted():
         rows = rows.sort("delivery_id", maintain_order=True)
-    described = deliveries.with_columns(
+    spans = rows.group_by(pl.col("delivery_id").set_sorted()).agg(
+        first_at=pl.col("valid_at").min(),
+        last_at=pl.col("valid_at").max(),
+        seconds=pl.col("seconds").tail(50).max(),
+        value_count=pl.len(),
+    )
+    described = deliveries.join(spans, on="delivery_id", maintain_order="left").with_columns(
         **origin, kind=pl.lit(change.kind), file=pl.lit(change.file)
     )
     append(db, "meta.deliveries", described)

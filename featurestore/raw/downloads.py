@@ -130,7 +130,9 @@ def _sort_out(
 
 def _change(source: Source, piece: Piece, kind: Kind, part: Part) -> Change:
     seen = SeenFile(_stat(source, piece), hashlib.sha256(part.content).hexdigest())
-    return Change(source, kind, _file(source, piece, kind), seen, lambda _: Reading(part.rows, []))
+    return Change(
+        source, kind, _file(source, piece, kind), seen, lambda _: [Reading(part.rows, [])]
+    )
 
 
 def _file(source: Source, piece: Piece, kind: Kind) -> str:

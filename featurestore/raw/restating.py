@@ -58,4 +58,4 @@ def _as_last_read(db: Connection, source: Source, since_build: int) -> tuple[Sou
 
 def _keys(folder: Path, source: Source, project: Project) -> pl.DataFrame:
     files = changed_files(folder, source, project, Ledger())
-    return pl.concat([file.read(None).rows.select(KEY) for file in files])
+    return pl.concat([part.rows.select(KEY) for file in files for part in file.read(None)])

@@ -31,7 +31,7 @@ class Timeline:
     @classmethod
     def of(cls, instants: pl.Series, groups: Sequence[pl.Series], ending: bool) -> "Timeline":
         """A row's gap is the time to the next row or, for `ending` stamps, since the last."""
-        key = instants.dt.epoch("s") + _GROUP // 4
+        key = instants.to_physical() // 1_000_000 + _GROUP // 4
         if groups:
             codes = pl.DataFrame({str(i): group.to_physical() for i, group in enumerate(groups)})
             code = pl.first() if len(groups) == 1 else pl.struct(pl.all()).rank("dense")

@@ -1,10 +1,13 @@
 """Reads one file of a source into rows of name, measure, time and value."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from featurestore.compute.batches import side_by_side
 from featurestore.errors import UserError
 from featurestore.project import DAY, HOUR, Project, Source
 from featurestore.project.durations import spell
@@ -19,7 +22,14 @@ from featurestore.sources.cadence import (
 from featurestore.sources.clocks import INSTANT, single_instants
 from featurestore.sources.duplicates import without_duplicates
 from featurestore.sources.numbers import read_numbers
-from featurestore.sources.records import NAME, STATED, Records, named_columns, read_records
+from featurestore.sources.records import (
+    NAME,
+    STATED,
+    Records,
+    named_columns,
+    open_parts,
+    read_records,
+)
 from featurestore.sources.stamps import Stamps
 from featurestore.sources.tables import ROW, Table, tidy_names
 from featurestore.sources.times import Times, place_rows
@@ -45,8 +55,25 @@ class Reading:
 def read_file(
     path: Path, source: Source, project: Project, usual_seconds: int | None = None
 ) -> Reading:
-    """`usual_seconds` is the cadence to assume where the file is too short to show its own."""
-    records = read_records(path, source)
+    parts = list(read_in_parts(path, source, project, usual_seconds))
+    notes = dict.fromkeys(note for part in parts for note in part.notes)
+    return Reading(pl.concat(part.rows for part in parts), list(notes))
+
+
+def read_in_parts(
+    path: Path, source: Source, project: Project, usual_seconds: int | None
+) -> Iterator[Reading]:
+    """`usual_seconds` is the cadence to assume where the file is too short to show its own.
+
+    No two parts have the same series. The next is read while the caller works on one.
+    """
+    tables = open_parts(path, source)
+    jobs = (partial(_read, table, source, project, usual_seconds) for table in tables)
+    return side_by_side(jobs, threads=1) if tables[1:] else (job() for job in jobs)
+
+
+def _read(table: Table, source: Source, project: Project, usual_seconds: int | None) -> Reading:
+    records = read_records(table, source)
     if records.cells.is_empty():
         return Reading(SCHEMA.to_frame(), records.notes)
     table, zone = records.table, project.zone_of(source)

@@ -15,6 +15,7 @@ from featurestore.sources.tables import ROW, Table
 
 NAME, STATED = "name", "stated_at"
 
+ROWS_PER_PART = 2_000_000
 _MOST_TOTALS = 10
 _LIKE_A_TIME = r"^\W*\d|\d\D+\d"
 
@@ -39,11 +40,19 @@ def named_columns(source: Source) -> tuple[str | list[str], str | None, str | No
     return source.temperature, source.station, stated
 
 
-def read_records(path: Path, source: Source) -> Records:
+def open_parts(path: Path, source: Source) -> list[Table]:
+    """The file's table; a large one in parts, each with all the rows of some series."""
+    value, name, stated = named_columns(source)
+    times = [*as_list(source.time), *filter(None, [stated])]
+    table = _open(path, source, [*times, *filter(None, [name]), *as_list(value)])
+    others = [*times, *table.expand(as_list(value)), *source.extras.values()]
+    return table.parts(name, others, ROWS_PER_PART) if name else [table]
+
+
+def read_records(table: Table, source: Source) -> Records:
     value, name, stated = named_columns(source)
     times = {f"time {i}": column for i, column in enumerate(as_list(source.time))}
     keys = times | {key: column for key, column in ((NAME, name), (STATED, stated)) if column}
-    table = _open(path, source, [*keys.values(), *as_list(value)])
     values = {f"value {i}": column for i, column in enumerate(table.expand(as_list(value)))}
     extras = {f"extra {measure}": column for measure, column in source.extras.items()}
     cells = table.read(keys | values | extras, coded=list(keys) if name or stated else [])

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +21,7 @@ _PER_SHEET = 2**32
 class Table:
     sheets: list[Sheet]
     separator: str | None = None  # Of the file, which hints at how it writes numbers.
+    keeps: pl.Expr | None = None  # Which of its rows are read, if not all.
 
     @classmethod
     def open(cls, path: Path, opening: Opening) -> "Table":
@@ -57,6 +58,33 @@ class Table:
                 expanded.append(name)
         return list(dict.fromkeys(expanded))
 
+    def parts(self, name: str, others: Sequence[str], most_rows: int) -> list["Table"]:
+        """The rows, a few series at a time, where only the column of their names holds text.
+
+        How to read a date or number that is text may take the whole file to tell.
+        """
+        sheet, schema = self.sheets[0], self.sheets[0].cells.collect_schema()
+        kinds = [schema[self._find(0, other)] for other in others]
+        if self.sheets[1:] or not all(kind.is_numeric() or kind.is_temporal() for kind in kinds):
+            return [self]
+        heading, count = self._find(0, name), sheet.cells.select(pl.len()).collect().item()
+        if count <= most_rows or schema[heading].is_nested() or schema[heading] == pl.Binary:
+            return [self]
+        position = self._positions[0][heading]
+        written = sheet.cells.group_by(written=pl.nth(position)).len().collect()
+        names = (
+            written.with_columns(name=tidy_names(written["written"]).cast(pl.String))
+            .sort(pl.col("name").str.to_lowercase(), "name")
+            .with_columns(part=(pl.col("len").cum_sum() - 1) // most_rows)
+            .with_columns(pl.max("part").over("name"))
+        )
+        return [
+            replace(
+                self, keeps=pl.nth(1 + position).is_in(own["written"].implode(), nulls_equal=True)
+            )
+            for own in names.partition_by("part")
+        ]
+
     def read(self, columns: Mapping[str, str], coded: Sequence[str] = ()) -> pl.DataFrame:
         """ROW, and under each key of `columns` the column that its value names.
 
@@ -75,7 +103,7 @@ class Table:
                         f'{sheet.label}: column "{heading}" holds {schema[heading]}, not single '
                         "values. Name another, or unpack it with `query`."
                     )
-                cell = pl.nth(self._positions[number][heading]).alias(key)
+                cell = pl.nth(1 + self._positions[number][heading]).alias(key)
                 is_text = schema[heading] in (pl.String, pl.Categorical, pl.Enum, pl.Null)
                 picked.append(
                     cell.cast(pl.String).cast(codes.get(key, pl.String)) if is_text else cell
@@ -88,8 +116,9 @@ class Table:
         spilled = pl.col(SPILL).str.strip_chars() != "" if sheet.separator else pl.lit(False)
         row = pl.col(ROW).cast(pl.Int64) + (number * _PER_SHEET + sheet.first_line)
         try:
-            numbered = sheet.cells.select(*columns, spilled.alias(SPILL)).with_row_index(ROW)
-            cells = numbered.with_columns(row).collect()
+            numbered = sheet.cells.with_row_index(ROW)
+            kept = numbered if self.keeps is None else numbered.filter(self.keeps)
+            cells = kept.select(row, *columns, spilled.alias(SPILL)).collect()
         except pl.exceptions.PolarsError as error:
             if not sheet.separator:
                 raise unreadable(sheet.label, error) from None

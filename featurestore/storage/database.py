@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection as Connection
 
 from featurestore.compute.resources import resources
 from featurestore.errors import UserError
-from featurestore.sql import literal
+from featurestore.sql import literal, literals, quoted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -102,9 +102,23 @@ def run(db: Connection, statements: str, **inputs: pl.DataFrame) -> None:
         db.execute(statements)
 
 
-def append(db: Connection, table: str, rows: pl.DataFrame) -> None:
-    if not rows.is_empty():
-        run(db, f"insert into {table} by name from new_rows", new_rows=rows.rechunk())
+def append(db: Connection, table: str, rows: pl.DataFrame, enums: Sequence[str] = ()) -> None:
+    """`enums` are columns that have the same enum type in both. DuckDB would convert them as text."""
+    if rows.is_empty():
+        return
+    columns = {name: quoted(name) for name in rows.columns}
+    for name in columns.keys() & enums:
+        kind: Any = rows.schema[name]
+        codes = rows[name].unique().to_physical()
+        cases = (f"when {n} then {literal(kind.categories[n])}::{enum_type(kind)}" for n in codes)
+        columns[name] = f"case {name} {' '.join(cases)} end as {name}"
+        rows = rows.with_columns(rows[name].to_physical())
+    insert = f"insert into {table} by name select {', '.join(columns.values())} from new_rows"
+    run(db, insert, new_rows=rows.rechunk())
+
+
+def enum_type(kind: pl.Enum) -> str:
+    return f"enum({literals(kind.categories)})"
 
 
 @contextmanager
