@@ -1,5 +1,6 @@
 """The `fs` command group, and the one place where errors become messages and exit codes."""
 
+import atexit
 import gc
 import importlib
 import os
@@ -77,6 +78,8 @@ def main(ctx: click.Context, folder: Path) -> None:
     Start with `fs demo`, or with `fs init FILE` on a file of your own.
     """
     ctx.obj = folder
-    gc.set_threshold(100_000)  # Imports make that many objects, and none is garbage.
+    # Imports make that many objects, none of them garbage; and at the end, none needs collecting.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for name, setting in _TUNING.items():
         os.environ.setdefault(name, setting)

@@ -99,7 +99,7 @@ def write_frame(rows: pl.DataFrame, path: Path, about: dict[str, str] | None = N
         path.parent.mkdir(parents=True, exist_ok=True)
         match check_ending(path):
             case ".parquet":
-                rows.write_parquet(draft, metadata=about)
+                rows.write_parquet(draft, compression="snappy", metadata=about)
             case ".json":
                 as_text.write_json(draft)
             case _:

@@ -143,7 +143,6 @@ class Store:
         build: int | None,
     ) -> tuple[pl.DataFrame, dict[str, str]]:
         """`dataset`, with the task, weather mode and build that it came from."""
-        from featurestore.build.custom import compute_again
         from featurestore.training.datasets import Days, spine_dataset, task_dataset
         from featurestore.training.tasks import chosen_features, find_task, weather_mode
 
@@ -155,6 +154,8 @@ class Store:
             columns = chosen_features(project, chosen, [name.strip() for name in names if name])
             days = Days.of(project, first, last)
             if build not in (None, newest):
+                from featurestore.build.custom import compute_again
+
                 compute_again(db, project, columns, self.folder)
             about = {"task": chosen.key} if chosen else {}
             about |= {"weather": mode, "build": str(build or newest)} | days.labels
@@ -386,7 +387,6 @@ class Store:
     def _opened(
         self, build_id: int | None = None, file: Path | None = None
     ) -> Iterator[tuple[Connection, Project]]:
-        from featurestore.build.run import as_built
         from featurestore.raw.ledger import read_ledger
 
         with using(self.resources):
@@ -395,6 +395,8 @@ class Store:
                 if build_id in (None, ledger.build_id):
                     yield db, ledger.project
                     return
+            from featurestore.build.run import as_built
+
             with as_built(self.file, build_id or 0) as earlier:
                 yield earlier
 

@@ -3,14 +3,11 @@
 -- A version counts from its available_at until its superseded_at, so each look-up is a hash join
 -- that finds at most one row. Joins are outer ones, which the planner leaves in this order.
 with asked as (
-    select spine.*, s.region as _region, s.calendar as _calendar
+    select spine.*, s.rowid::integer as _number, s.region as _region, s.calendar as _calendar
     from ($spine) as spine
     left join meta.series as s using (series)
 )$steps
 
 select $columns
 from asked
-$target
-asof left join $load_state as load_state
-    on load_state.series = asked.series and load_state.available_at <= asked.issued_at
 $joins

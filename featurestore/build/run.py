@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, date, datetime
+from importlib import import_module
 from pathlib import Path
+from threading import Thread
 
 from featurestore.build.report import BuildReport
 from featurestore.custom.files import feature_files, keep_published
@@ -64,11 +66,14 @@ def build(
                 report.failures += before.held_back
                 return replace(report, build_id=before.build_id, changed=False)
 
-        from featurestore.build.custom import Shelf
-        from featurestore.build.derive import derive
-        from featurestore.build.intake import deliver_all, take_in
-
+        loading = Thread(target=import_module, args=["featurestore.build.derive"])
+        loading.start()  # That takes about as long as copying the file.
         with (rehearsing if dry_run else publishing)(store, "ledger_tables") as db:
+            loading.join()
+            from featurestore.build.custom import Shelf
+            from featurestore.build.derive import derive
+            from featurestore.build.intake import deliver_all, take_in
+
             take_in(db, folder, project, before, ledger, changes, idle.times(), report, force=force)
             if must_download:  # Only now is the load's span known.
                 deliver_all(db, _downloads(db, project, ledger, report, at), ledger, report)

@@ -29,8 +29,8 @@ class Join:
     In `perfect` mode, the targets' weather is what had been observed by `observed_by`.
     `warmer_by` adds degrees to every forecast temperature, for a what-if.
     Where all rows share one issue time, `moment` is SQL for it, which saves sorting all state.
-    With `targets`, only the spine's rows from the first time up to the second are joined, and the
-    look-ups read no more history than those need. `among` is a condition on `series` that holds
+    With `targets`, the spine's first and last, the look-ups read no more history than those
+    need. `among` is a condition on `series` that holds
     for the whole spine, and keeps them from reading the other series'.
     """
 
@@ -45,32 +45,26 @@ class Join:
 
     def query(self, spine: str, features: list[Feature]) -> str:
         """The spine's rows and columns, in any order, each with the features known at its issue."""
-        if self.targets:
-            first, end = map(literal, self.targets)
-            spine = f"from ({spine}) where target_at >= {first} and target_at < {end}"
         joins: dict[str, str] = {}
-        columns = ["asked.* exclude (_region, _calendar)"]
+        if any(feature.kind != "state" for feature in features):
+            joins["target"] = (
+                f"left join {self.calendar} as target "
+                "on target.calendar = asked._calendar and target.valid_at = asked.target_at"
+            )
+        columns = ["asked.* exclude (_number, _region, _calendar)"]
         columns += [f"{self._column(f, joins)} as {quoted(f.name)}" for f in features]
         at_targets = [f for f in features if f.group == "weather" and f.kind == "aligned"]
         return statement(
             "point_in_time",
             spine=spine,
-            load_state=state_table("load", self.moment, self.among),
             steps=f",\n{self._weather_steps(at_targets)}" if at_targets else "",
             columns=",\n    ".join(columns),
-            # First, or the planner takes the spine for tiny and finds its state by nested loops.
-            target=joins.pop("target", ""),
             joins="\n".join(joins.values()),
         )
 
     def _column(self, feature: Feature, joins: dict[str, str]) -> str:
         """The feature's expression. Adds the joins that it needs."""
         name = quoted(feature.name)
-        if feature.kind != "state":
-            joins["target"] = (
-                f"left join {self.calendar} as target "
-                "on target.calendar = asked._calendar and target.valid_at = asked.target_at"
-            )
         match feature.definition:
             case Timing(sql, _, subject):
                 self._state(subject, joins)
@@ -89,6 +83,7 @@ class Join:
                 known = self._load_at(source, "target.step", self._near(0), joins)
                 return f"coalesce({known}, {literal(default)})"
             case LastDay():
+                self._state("load", joins)
                 joins["last_day"] = statement("last_day_step", calendar=self.calendar)
                 return self._load_at("load", "last_day.step", "true", joins)
             case Lag() | Window():
@@ -99,15 +94,19 @@ class Join:
                 return f"weather.{name}"
 
     def _state(self, table: str, joins: dict[str, str]) -> str:
-        """Joins a table's state at the issue, unless the statement always does. Returns its alias."""
-        alias = f"{table}_state"
-        if table != "load":
-            owner = "region = asked._region" if table == "weather" else "series = asked.series"
-            rows = state_table(table, self.moment, "true" if table == "weather" else self.among)
-            joins[alias] = (
-                f"asof left join {rows} as {alias} "
-                f"on {alias}.{owner} and {alias}.available_at <= asked.issued_at"
-            )
+        """Joins a table's state at the issue. Returns its alias."""
+        alias, is_regional = f"{table}_state", state_owner(table) == "region"
+        names = {"alias": alias, "on": "_region" if is_regional else "_number"}
+        known = statement(
+            "state_known",
+            rows=state_table(table, self.moment, "true" if is_regional else self.among),
+            key="region as _region" if is_regional else "s.rowid::integer as _number",
+            numbering="" if is_regional else "left join meta.series as s using (series)",
+            **names,
+        )
+        joins[alias] = (
+            statement("state_by_issue", known=known, **names) if "target" in joins else known
+        )
         return alias
 
     def _load_at(

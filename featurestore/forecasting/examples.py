@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
-from itertools import pairwise
-from math import ceil
 
 import numpy as np
 import polars as pl
@@ -13,7 +11,7 @@ from msgspec import structs
 
 from featurestore.compute.batches import in_batches
 from featurestore.features.catalog import Feature, catalog
-from featurestore.features.join import Join, Span, load_version
+from featurestore.features.join import Join, load_version
 from featurestore.forecasting.catching_up import values_needed
 from featurestore.forecasting.fallbacks import target_weather
 from featurestore.models.autoregression import AR_FEATURES
@@ -23,10 +21,10 @@ from featurestore.models.blend.model import BLEND_FEATURES
 from featurestore.project import DAY, Project, Task, WeatherMode
 from featurestore.sql import literal, literals, statement
 from featurestore.storage.database import Connection, frame, value
+from featurestore.training.joining import joined, range_of
 from featurestore.training.tasks import task_spine
 
 _ROWS_PER_BATCH = 300_000
-_INTERVALS_PER_QUERY = 40_000
 _ORDER = ["series", "issued_at", "target_at"]
 
 
@@ -93,17 +91,20 @@ class Examples:
         always = {own_feature(target, name) for name in (*BASELINE_FEATURES, "age_hours")}
         always |= {*AR_FEATURES, *BLEND_FEATURES}
         columns = [f for f in catalog(self.project) if f.name in always or f in self.features]
-        among, spans = self._extent(spine, inputs)
-        join = Join(self.project.interval, self.weather, calendar, among=among)
-        table = pl.concat(
-            frame(self.db, replace(join, targets=span).query(spine, columns), **inputs)
-            for span in spans
-        ).sort(_ORDER)
-        table = table.with_columns(issue=pl.struct("series", "issued_at").rle_id())
-        recent = self._recent(table.select("issue", "series", "issued_at").unique(), among)
+        asked = frame(self.db, spine, **inputs).sort(_ORDER)
+        asked = asked.with_columns(issue=pl.struct("series", "issued_at").rle_id())
+        table = joined(self.db, Join(self.project.interval, self.weather, calendar), asked, columns)
+        recent = self._recent(asked.select("issue", "series", "issued_at").unique("issue"))
+        runs = asked["series"].rle().struct.unnest()
         return {
-            str(name): Rows(own, self.features, recent, self.interval_seconds, target)
-            for (name,), own in table.partition_by("series", as_dict=True).items()
+            name: Rows(
+                table.slice(end - count, count),
+                self.features,
+                recent,
+                self.interval_seconds,
+                target,
+            )
+            for count, name, end in runs.with_columns(end=pl.col("len").cum_sum()).rows()
         }
 
     def labels(self, series: str, cut_off: datetime) -> pl.DataFrame:
@@ -141,24 +142,11 @@ class Examples:
         if lacking.is_empty():
             return rows, 0
         join = Join(self.project.interval, "perfect", observed_by=cut_off)
-        observed = frame(self.db, join.query("from lacking", at_targets), lacking=lacking)
-        observed = observed.drop_nulls(key)
+        observed = joined(self.db, join, lacking, at_targets).drop_nulls(key)
         table = rows.table.update(observed, on=_ORDER, include_nulls=True, maintain_order="left")
         return replace(rows, table=table), observed.height
 
-    def _extent(self, spine: str, inputs: dict[str, pl.DataFrame]) -> tuple[str, list[Span | None]]:
-        """The spine's range of series, and its targets a few years at a time: each look-up hashes
-        all the history within those."""
-        query = f"select min(series), max(series), min(target_at), max(target_at) from ({spine})"
-        lowest, highest, first, last = frame(self.db, query, **inputs).row(0)
-        if first is None:
-            return "true", [None]
-        length = last - first + timedelta(seconds=1)
-        count = ceil(length.total_seconds() / self.project.interval.seconds / _INTERVALS_PER_QUERY)
-        among = f"series between {literal(lowest)} and {literal(highest)}"
-        return among, list(pairwise(first + length * n / count for n in range(count + 1)))
-
-    def _recent(self, issues: pl.DataFrame, among: str) -> Floats:
+    def _recent(self, issues: pl.DataFrame) -> Floats:
         interval, target = self.interval_seconds, self.task.target
         count = max(
             max(model.recent_values(interval), values_needed(interval) * model.learns)
@@ -167,6 +155,7 @@ class Examples:
         recent = np.full((issues.height, count), np.nan)
         if count:
             joins: dict[str, str] = {}
+            among = range_of(issues["series"])
             version = load_version(
                 target, "asked.step - asked.back", "asked.issued_at", joins, target, among
             )

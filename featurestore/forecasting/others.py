@@ -10,7 +10,7 @@ from featurestore.features.join import Join
 from featurestore.forecasting.examples import Examples
 from featurestore.forecasting.scores import quantile_columns
 from featurestore.project import Source
-from featurestore.storage.database import frame
+from featurestore.training.joining import joined
 
 _KEY = ["series", "issued_at", "target_at"]
 
@@ -26,7 +26,6 @@ def with_others(examples: Examples, predictions: pl.DataFrame) -> tuple[pl.DataF
     project, counts = examples.project, Counts()
     for name, source in _sources(examples).items():
         theirs = Feature("forecast", "load", Lag("load", source.label), examples.unit, "")
-        query = Join(project.interval, "past").query("from asked_rows", [theirs])
         ours = predictions.filter(model="persistence").with_columns(
             *(
                 pl.lit(None, predictions.schema[c]).alias(c)
@@ -34,7 +33,9 @@ def with_others(examples: Examples, predictions: pl.DataFrame) -> tuple[pl.DataF
             ),
             model=pl.lit(name),
         )
-        found = frame(examples.db, query, asked_rows=ours.select(_KEY)).drop_nulls("forecast")
+        found = joined(
+            examples.db, Join(project.interval, "past"), ours.select(_KEY), [theirs]
+        ).drop_nulls("forecast")
         covered = pl.col("series").is_in(found["series"].unique().implode())
         lacking = ours.filter(covered).join(found, on=_KEY, how="anti")
         counts.update({(name, "found"): found.height, (name, "lacking"): lacking.height})

@@ -11,8 +11,8 @@ from featurestore.forecasting.examples import Examples
 from featurestore.models.base import Rows, own_feature
 from featurestore.project import HOUR
 from featurestore.sql import literal, statement
-from featurestore.storage.database import frame
 from featurestore.training.datasets import calendar_covering
+from featurestore.training.joining import joined
 from featurestore.training.tasks import task_spine
 
 _KEY = ["series", "target_at"]
@@ -52,9 +52,7 @@ class Live:
             )
             asked = live.select(*_KEY, issued_at=pl.lit(self.at), is_live=True)
             weather = [feature for feature in examples.features if feature.group == "weather"]
-            newest = frame(examples.db, join.query("from now", weather), now=asked).drop(
-                "issued_at"
-            )
+            newest = joined(examples.db, join, asked, weather).drop("issued_at")
         return {name: self._as_scheduled(own, newest) for name, own in rows.items()}
 
     @property
@@ -76,13 +74,12 @@ class Live:
             for time in (pl.col("scheduled_at"), pl.lit(self.at))
         )
         features = [feature for feature in catalog(project) if feature.name == self._age]
-        query = Join(project.interval, "past").query("from both_times", features)
         usual = pl.col("series").replace_strict(usual_ages, default=None, return_dtype=pl.Float64)
         older = (age - _hours_late() - pl.col("usual")) * HOUR / self.examples.interval_seconds
         is_now = pl.col("issued_at") == self.at
         keeps_schedule = (is_now & (older < -0.5)).any() & (~is_now & (older < 0.5)).any()
         return (
-            frame(self.examples.db, query, both_times=asked)
+            joined(self.examples.db, Join(project.interval, "past"), asked, features)
             .with_columns(usual=usual)
             .group_by("series")
             .agg(

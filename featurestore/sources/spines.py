@@ -26,7 +26,7 @@ def read_spine(given: Any, zone: Zone) -> pl.DataFrame:
         table = Table([Sheet("The spine", rows.columns, rows.lazy())])
     spelled = {plain(heading): heading for heading in reversed(table.headings)}
     keys = {key: spelled.get(plain(key), key) for key in _KEYS[: 2 + (plain(_KEYS[2]) in spelled)]}
-    cells = table.read(keys)
+    cells = table.read(keys, coded=["series"])
     if table.sheets[0].first_line == 1:  # A frame or Parquet, whose columns have their types.
         spine = pl.concat([sheet.cells for sheet in table.sheets]).collect()
     else:

@@ -11,9 +11,10 @@ from featurestore.features.catalog import Feature
 from featurestore.features.join import Join
 from featurestore.project import Project, Target, Task, WeatherMode
 from featurestore.sources.spines import read_spine
-from featurestore.sql import literal, quoted, statement
+from featurestore.sql import literal, statement
 from featurestore.storage.database import Connection, frame, run
-from featurestore.training.tasks import one_of, task_spine
+from featurestore.training.joining import joined
+from featurestore.training.tasks import task_spine
 
 _LONGEST_SPINE_YEARS = 100
 
@@ -52,11 +53,10 @@ def task_dataset(
     weather: WeatherMode,
     days: Days,
 ) -> pl.DataFrame:
-    spine = days.select(task_spine(task), "target_at")
-    among = one_of("series", task.chosen_series)
-    join = Join(project.interval, weather, among=among).query(spine, features)
-    rows = frame(db, f"select * exclude (actual), actual from ({join})")
-    return rows.sort("series", "issued_at", "target_at")
+    spine = frame(db, days.select(task_spine(task), "target_at"))
+    spine = spine.sort("series", "issued_at", "target_at")
+    rows = joined(db, Join(project.interval, weather), spine, features)
+    return rows.select(pl.exclude("actual"), "actual")
 
 
 def spine_dataset(
@@ -89,16 +89,13 @@ def spine_dataset(
         spine = spine[keys["_row"]]
 
     calendar = calendar_covering(db, project, keys["target_at"]) if has_targets else ""
-    rows, columns = "from spine_rows", [f.name for f in features]
     if has_targets:
         _check_on_grid(db, project, keys, calendar)
-        if "actual" not in spine.columns:
-            rows, columns = statement("spine_with_actual", target=target), [*columns, "actual"]
-    join = Join(project.interval, weather, calendar).query(rows, features)
-    found = frame(
-        db, f"select _row, {', '.join(map(quoted, columns))} from ({join})", spine_rows=keys
-    )
-    return spine.hstack(found.sort("_row").drop("_row"))
+    found = joined(db, Join(project.interval, weather, calendar), keys, features).drop(keys.columns)
+    if has_targets and "actual" not in spine.columns:
+        labels = frame(db, statement("spine_with_actual", target=target), spine_rows=keys)
+        found = found.with_columns(labels.sort("_row")["actual"])
+    return spine.hstack(found)
 
 
 def calendar_covering(db: Connection, project: Project, targets: pl.Series) -> str:

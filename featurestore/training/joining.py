@@ -1,0 +1,66 @@
+"""Runs the point-in-time join on rows in memory, a slice at a time, and keeps their order."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from featurestore.features.catalog import Feature
+from featurestore.features.join import Join
+from featurestore.history.versions import in_order
+from featurestore.sql import literal, quoted
+from featurestore.storage.database import Connection, frame
+
+# What one query takes on. Its look-ups hash all the history that it spans.
+_MOST_ROWS, _MOST_ROWS_PER_SERIES, _MOST_STATES = 300_000, 50_000, 1_500_000
+_MANY_ROWS = 20_000
+
+
+def joined(
+    db: Connection, join: Join, spine: pl.DataFrame, features: list[Feature]
+) -> pl.DataFrame:
+    """The spine's columns, and then the features."""
+    has_targets = any(feature.kind != "state" for feature in features)
+    keys = spine.select("series", "issued_at", *["target_at"][:has_targets]).with_row_index("_row")
+    columns, parts = ", ".join(["_row", *(quoted(f.name) for f in features)]), []
+    for rows in _slices(db, keys, has_targets):
+        own = replace(join, among=range_of(rows["series"]))
+        if has_targets and rows.height:
+            first, last = rows.select(pl.min("target_at"), last=pl.max("target_at")).row(0)
+            own = replace(own, targets=(first, last))
+        # The planner underrates many rows, and would hash them with all their columns at each join.
+        unwanted = "build_side_probe_side" if has_targets and rows.height > _MANY_ROWS else ""
+        db.execute(f"set disabled_optimizers = '{unwanted}'")
+        query = f"select {columns} from ({own.query('from spine_rows', features)})"
+        parts.append(frame(db, query, spine_rows=rows))
+    db.execute("reset disabled_optimizers")
+    found = pl.concat(parts)
+    if not found["_row"].is_sorted():
+        places = (
+            found["_row"]
+            .clone()
+            .scatter(found["_row"], pl.int_range(found.height, dtype=pl.UInt32, eager=True))
+        )
+        found = found.rechunk()[places]
+    return spine.hstack(found.drop("_row"))
+
+
+def range_of(series: pl.Series) -> str:
+    """A condition that these series meet, and that lets a scan pass over most others."""
+    return f"series between {literal(series.min())} and {literal(series.max())}"
+
+
+def _slices(db: Connection, keys: pl.DataFrame, has_targets: bool) -> list[pl.DataFrame]:
+    """Each has few series or, if they are long, few years."""
+    if keys.is_empty():
+        return [keys]
+    if has_targets:
+        size = min(_MOST_ROWS, _MOST_ROWS_PER_SERIES * keys["series"].n_unique())
+        return list(in_order(keys, "series", "issued_at").iter_slices(size))
+    [(states, series)] = db.sql(
+        "select count(*), (select count(*) from meta.series) from features.load"
+    ).fetchall()
+    names = keys["series"].unique().sort()
+    part = pl.int_range(len(names), eager=True) // max(_MOST_STATES * series // max(states, 1), 1)
+    return keys.with_columns(part=pl.col("series").replace_strict(names, part)).partition_by(
+        "part", include_key=False
+    )
