@@ -5,21 +5,23 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from math import ceil
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from featurestore.compute.processes import processes
 from featurestore.compute.resources import Resources, resources, using
 
 Result = TypeVar("Result")
+Other = TypeVar("Other")
 Jobs = Iterable[Callable[[], Result]]
 Pool = AbstractContextManager[tuple[Executor, int]]
 """An executor and the number of its workers, for as long as the block lasts."""
 
 
 def in_batches(sizes: dict[str, float], most: float) -> list[list[str]]:
-    """The names in order, in batches of about equal size, and no more of them than it takes."""
+    """The names in order, in batches of about equal size, that the workers can share evenly."""
     total = sum(sizes.values()) or 1
-    count, before = ceil(total / most), 0.0
+    count, before, workers = ceil(total / most), 0.0, resources().workers
+    count = workers * ceil(count / workers) if count > 1 else count
     batches: dict[int, list[str]] = {}
     for name, size in sizes.items():
         batches.setdefault(min(int((before + size / 2) * count / total), count - 1), []).append(
@@ -49,6 +51,12 @@ def side_by_side(jobs: Jobs[Result], ahead: int = 0, threads: int = 0) -> Iterat
     if given.threads < 2:
         return (job() for job in jobs)
     return _in_order(_threads(threads or given.workers), jobs, given, ahead)
+
+
+def both(one: Callable[[], Result], other: Callable[[], Other]) -> tuple[Result, Other]:
+    jobs: list[Callable[[], Any]] = [one, other]
+    first, second = side_by_side(jobs, threads=2)
+    return first, second
 
 
 def _in_order(pool: Pool, jobs: Jobs[Result], each: Resources, ahead: int = 0) -> Iterator[Result]:

@@ -48,7 +48,7 @@ class Join:
         joins: dict[str, str] = {}
         if any(feature.kind != "state" for feature in features):
             joins["target"] = (
-                f"left join {self.calendar} as target "
+                f"left join {self._near_calendar} as target "
                 "on target.calendar = asked._calendar and target.valid_at = asked.target_at"
             )
         columns = ["asked.* exclude (_number, _region, _calendar)"]
@@ -128,6 +128,10 @@ class Join:
             return f"{literal(self.observed_by)}::timestamptz"
         return "asked.issued_at"
 
+    @property
+    def _near_calendar(self) -> str:
+        return f"(from {self.calendar} where {self._near(0)})"
+
     def _near(self, seconds: int) -> str:
         """A condition that holds for all history within that long of the targets."""
         if not self.targets:
@@ -185,7 +189,7 @@ class Join:
         return statement(
             "weather_at_targets",
             known_at=self._weather_known_at,
-            calendar=self.calendar,
+            calendar=self._near_calendar,
             day_steps="".join(f", {step}" for step in sorted(day_steps)),
             reach=reach,
             beyond=beyond,

@@ -1,6 +1,7 @@
 """What a model is given, and what it must do."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -46,13 +47,19 @@ class Rows:
         return own_feature(self.target, name)
 
     def has(self, name: str) -> bool:
-        return any(feature.name == name for feature in self.features)
+        return name in self._names
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {feature.name for feature in self.features}
 
     def column(self, name: str) -> Floats:
         """A column as numbers, with NaN where it is null."""
-        if name not in self.table.schema:
+        column = self.table.get_column(name, default=None)
+        if column is None:
             raise UserError(f'The model needs the feature "{name}", which its rows lack.')
-        return self.table[name].cast(pl.Float64).to_numpy()
+        is_boxed = column.dtype == pl.Boolean and column.has_nulls()
+        return np.asarray((column.cast(pl.Float64) if is_boxed else column).to_numpy(), np.float64)
 
     def steps_ahead(self) -> Floats:
         """How many intervals lie between the newest known value and the target."""

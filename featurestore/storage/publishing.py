@@ -103,7 +103,9 @@ def _draft(path: Path, folder: Path, tables: str) -> Iterator[Connection]:
     with connect() as db:
         limit_memory(db)
         db.execute(f"set temp_directory = {literal(folder / 'spill')}")
-        db.execute(f"attach {literal(copy)} as store (storage_version 'v1.4.0'); use store")
+        # A draft that fails is thrown away, so it needs no log to recover from.
+        options = "storage_version 'v1.4.0', recovery_mode 'no_wal_writes'"
+        db.execute(f"attach {literal(copy)} as store ({options}); use store")
         if is_new:
             db.execute(statement(tables, version=FORMAT_VERSION))
         yield db

@@ -11,7 +11,7 @@ from featurestore.sql import literal, quoted
 from featurestore.storage.database import Connection, frame
 
 # What one query takes on. Its look-ups hash all the history that it spans.
-_MOST_ROWS, _MOST_ROWS_PER_SERIES, _MOST_STATES = 300_000, 50_000, 1_500_000
+_MOST_ROWS, _MOST_ROWS_PER_SERIES, _MOST_STATES = 300_000, 75_000, 1_500_000
 _MANY_ROWS = 20_000
 
 
@@ -21,19 +21,11 @@ def joined(
     """The spine's columns, and then the features."""
     has_targets = any(feature.kind != "state" for feature in features)
     keys = spine.select("series", "issued_at", *["target_at"][:has_targets]).with_row_index("_row")
-    columns, parts = ", ".join(["_row", *(quoted(f.name) for f in features)]), []
-    for rows in _slices(db, keys, has_targets):
-        own = replace(join, among=range_of(rows["series"]))
-        if has_targets and rows.height:
-            first, last = rows.select(pl.min("target_at"), last=pl.max("target_at")).row(0)
-            own = replace(own, targets=(first, last))
-        # The planner underrates many rows, and would hash them with all their columns at each join.
-        unwanted = "build_side_probe_side" if has_targets and rows.height > _MANY_ROWS else ""
-        db.execute(f"set disabled_optimizers = '{unwanted}'")
-        query = f"select {columns} from ({own.query('from spine_rows', features)})"
-        parts.append(frame(db, query, spine_rows=rows))
+    # The planner underrates many rows, and would hash them with all their columns at each join.
+    unwanted = "build_side_probe_side" if has_targets and keys.height > _MANY_ROWS else ""
+    db.execute(f"set disabled_optimizers = '{unwanted}'")
+    found = pl.concat(_joined(db, join, part, features) for part in _slices(db, keys, has_targets))
     db.execute("reset disabled_optimizers")
-    found = pl.concat(parts)
     if not found["_row"].is_sorted():
         places = (
             found["_row"]
@@ -42,6 +34,18 @@ def joined(
         )
         found = found.rechunk()[places]
     return spine.hstack(found.drop("_row"))
+
+
+def _joined(
+    db: Connection, join: Join, rows: pl.DataFrame, features: list[Feature]
+) -> pl.DataFrame:
+    join = replace(join, among=range_of(rows["series"]))
+    if "target_at" in rows.columns and rows.height:
+        first, last = rows.select(pl.min("target_at"), last=pl.max("target_at")).row(0)
+        join = replace(join, targets=(first, last))
+    columns = ", ".join(["_row", *(quoted(feature.name) for feature in features)])
+    query = f"select {columns} from ({join.query('from spine_rows', features)})"
+    return frame(db, query, spine_rows=rows)
 
 
 def range_of(series: pl.Series) -> str:

@@ -1,6 +1,6 @@
 """Turns the store's features into the blend's inputs: numbers near one, with none missing."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -21,9 +21,18 @@ _FINE_KNOTS, _COARSE_KNOTS = (0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95), (0.35, 0.6
 _MAIN_TEMPERATURES = ("temperature", "temperature_mean_24h", "temperature_day_mean")
 _YEAR_END = ((358, 358), (357, 359), (360, 364), (365, 366), (2, 3), (4, 9))
 _LOG_ABOVE, _NEAR_ZERO = -0.5, 0.25
-_SLAB = 16_384
+_SLAB = 6_000
 
 Columns = list[NDArray[Any]]
+
+
+def _waves(count: int, period: float, harmonics: int) -> Singles:
+    turn = np.arange(count) * (2 * np.pi / period)
+    waves = [wave(turn * n) for n in range(1, harmonics + 1) for wave in (np.sin, np.cos)]
+    return np.array(waves, np.float32)
+
+
+_SEASONS, _CLOCK = _waves(367, 365.25, 4), _waves(1440, 1440, 3)  # By day of the year, and minute.
 
 
 def steps_back(interval_seconds: int) -> list[int]:
@@ -127,36 +136,28 @@ class Inputs:
         last_day = _filled(last_day, 0.0)
         return np.array([self._zeros, _filled(latest, last_day), last_day])
 
-    def for_ridge(self, anchor: Floats) -> Singles:
-        return self._matrix(Inputs._ridge_columns, anchor)
-
-    def for_network(self, anchor: Floats) -> Singles:
-        return self._matrix(Inputs._network_columns, anchor)
-
-    def _matrix(self, columns: Callable[["Inputs", Floats], Columns], anchor: Floats) -> Singles:
-        """Made a slab of rows at a time, so that only the result takes up memory."""
-        matrix = np.empty((0, 0), np.float32)
+    def for_experts(self, anchor: Floats) -> tuple[Singles, Singles]:
+        """The ridge's and the network's. Made a slab at a time, so that only they take up memory."""
+        matrices: list[Singles] = []
         for start in range(0, len(anchor), _SLAB):
-            rows = slice(start, start + _SLAB)
-            part = Inputs(replace(self.rows, table=self.rows.table[rows]), self.layout)
-            slab = np.array(columns(part, anchor[rows]), np.float32).T
-            if not start:
-                matrix = np.empty((len(anchor), slab.shape[1]), np.float32)
-            matrix[rows] = slab
-        return matrix
+            rows, part = slice(start, start + _SLAB), self
+            if len(anchor) > _SLAB:
+                part = Inputs(replace(self.rows, table=self.rows.table[rows]), self.layout)
+            shared = list(part._shared(anchor[rows]))
+            both = [*shared, *part._bends(), *part._seasons], [*shared, *part._network_columns()]
+            matrices = matrices or [np.empty((len(anchor), len(own)), np.float32) for own in both]
+            for matrix, columns in zip(matrices, both, strict=True):
+                matrix[rows] = np.array(columns, np.float32).T
+        return matrices[0], matrices[1]
 
-    def _ridge_columns(self, anchor: Floats) -> Columns:
-        return [*self._shared(anchor), *self._bends(), *self._seasons]
-
-    def _network_columns(self, anchor: Floats) -> Columns:
-        turn = self._column("minute_of_day") * (2 * np.pi / 1440)
-        clock = [_single(wave(turn * n)) for n in (1, 2, 3) for wave in (np.sin, np.cos)]
-        hour = self._column("hour")
-        clock += [hour == n for n in range(24) if self.rows.interval_seconds < DAY]
+    def _network_columns(self) -> Columns:
+        clock = list(_CLOCK[:, self._column("minute_of_day").astype(np.intp)])
+        if self.rows.interval_seconds < DAY:
+            clock += list(self._column("hour") == np.arange(24)[:, None])
         day = self._temperatures.get("temperature_mean_24h", self._zeros)
         course = [3 * (v - day) for n, v in self._temperatures.items() if _is_near_target(n)]
         lead = np.log1p(self._column("lead_hours").clip(0)) / 3
-        return [*self._shared(anchor), *self._seasons[:4], *clock, *course, lead]
+        return [*self._seasons[:4], *clock, *course, lead]
 
     def for_spread(self) -> Singles:
         """What makes a forecast more or less certain."""
@@ -233,9 +234,7 @@ class Inputs:
 
     @cached_property
     def _seasons(self) -> list[Singles]:
-        turn = np.arange(367) * (2 * np.pi / 365.25)
-        day = self._column("day_of_year").astype(np.intp)
-        return [_single(wave(turn * n))[day] for n in (1, 2, 3, 4) for wave in (np.sin, np.cos)]
+        return list(_SEASONS[:, self._column("day_of_year").astype(np.intp)])
 
     @cached_property
     def _is_day_off(self) -> Floats:
@@ -249,7 +248,12 @@ class Inputs:
         working = 1 - self._is_day_off
         lagged = [rows.column(f.name) for f in rows.features if f.name.startswith("is_holiday_lag")]
         year_end: Columns = [(first <= day) & (day <= last) for first, last in _YEAR_END]
-        named = [rows.table["holiday_name"].eq_missing(n).to_numpy() for n in self.layout.holidays]
+        names = rows.table["holiday_name"] if self.layout.holidays else pl.Series()
+        present = set(names.drop_nulls())
+        named = [
+            names.eq_missing(n).to_numpy() if n in present else self._zeros
+            for n in self.layout.holidays
+        ]
         flags: Columns = [
             *(weekday == n for n in range(1, 8)),
             *(holiday, self._column("is_bridge_day"), *lagged, *year_end),
@@ -290,7 +294,8 @@ def _mean_and_size(values: Floats) -> tuple[float, float]:
 
 
 def _filled(values: Floats, stand_in: Floats | float) -> Floats:
-    return np.where(np.isfinite(values), values, stand_in)
+    is_known = np.isfinite(values)
+    return values if is_known.all() else np.where(is_known, values, stand_in)
 
 
 def _single(values: NDArray[Any]) -> Singles:

@@ -4,6 +4,7 @@ A fit replays the end of its history as operation would have met it, so the late
 errors that were really made ahead of time. The network has seen that history, and sits it out.
 """
 
+from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -11,6 +12,7 @@ import numpy as np
 import polars as pl
 from msgspec import Meta
 
+from featurestore.compute.batches import both
 from featurestore.models.base import Fitted, Floats, Model, Rows
 from featurestore.models.blend.calibration import Calibration
 from featurestore.models.blend.inputs import Inputs, Layout, steps_back
@@ -21,7 +23,7 @@ from featurestore.project import HOUR
 
 BLEND_FEATURES = ["minute_of_day", "lead_hours"]
 
-_REPLAYED_SHARE, _LONGEST_REPLAY, _REPLAY_UPDATES = 0.6, 156 * WEEK, 26
+_REPLAYED_SHARE, _LONGEST_REPLAY, _REPLAY_UPDATES = 0.6, 156 * WEEK, 13
 _NETWORK_SHARE = 0.4
 _LEAD_BANDS = 64
 
@@ -50,15 +52,19 @@ class Blend(Model, frozen=True):
         label -= anchor
 
         first, end = times.issued[0], times.known.max()
-        network = Network.fit(inputs.for_network(anchor), label, times, self.seed)
+        replay = int(min(_REPLAYED_SHARE * (times.issued[-1] - first), _LONGEST_REPLAY))
+        start = times.issued[-1] - replay
+        # Until it has seen every season, a ridge has more to learn from each week.
+        count = _REPLAY_UPDATES * (2 if replay < 52 * WEEK else 1)
+        updates = np.r_[np.arange(start, end, max(replay // count, WEEK // 7)), end]
+        linear, other = inputs.for_experts(anchor)
 
-        replay = min(_REPLAYED_SHARE * (times.issued[-1] - first), _LONGEST_REPLAY)
-        start = times.issued[-1] - int(replay)
-        updates = np.r_[np.arange(start, end, max(int(replay) // _REPLAY_UPDATES, WEEK // 7)), end]
-        linear = inputs.for_ridge(anchor)
-        ridge = Ridge.suited_to(linear, label, times, len(cells))
-        forecast = ridge.follow(linear, label, times, updates)
-        del linear
+        def replayed_ridge() -> tuple[Ridge, Floats]:
+            ridge = Ridge.suited_to(linear, label, times, len(cells))
+            return ridge, ridge.follow(linear, label, times, updates)
+
+        experts = both(replayed_ridge, partial(Network.fit, other, label, times, self.seed))
+        (ridge, forecast), network = experts
 
         replayed = times.issued >= start
         errors = (inputs.relative(rows.column("first_actual")) - anchor - forecast)[replayed]
@@ -88,9 +94,12 @@ class Blend(Model, frozen=True):
 
         ridge = Ridge.from_arrays("ridge", fitted)
         updates = np.arange(ridge.at, max(times.issued[-1], ridge.at) + 1, WEEK)
-        linear = ridge.follow(inputs.for_ridge(anchor), label, times, updates)
-        network = Network.from_arrays(fitted, self.seed)
-        dissent = network.follow(inputs.for_network(anchor), label, times, updates) - linear
+        network, matrices = Network.from_arrays(fitted, self.seed), inputs.for_experts(anchor)
+        linear, second = both(
+            partial(ridge.follow, matrices[0], label, times, updates),
+            partial(network.follow, matrices[1], label, times, updates),
+        )
+        dissent = second - linear
         forecast = linear + _NETWORK_SHARE * dissent
         correction, bands = Calibration.from_arrays(fitted).follow(
             label - forecast, dissent, inputs.for_spread(), times, updates, self.levels

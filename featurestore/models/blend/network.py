@@ -10,8 +10,9 @@ from featurestore.models.blend.timeline import WEEK, Integers, Timeline
 
 Singles = NDArray[np.float32]
 
-_HIDDEN, _BATCH = 128, 256
-_PASSES, _FEWEST_STEPS, _MOST_STEPS = 20, 200, 3000
+_HIDDEN, _BATCH = 128, 128
+_PASSES, _FEWEST_STEPS, _MOST_STEPS = 7, 300, 5000
+_ZEROS = np.zeros(_HIDDEN, np.float32)  # NumPy compares with a row five times as fast as with 0.
 _SQUARED_WITHIN = 0.1  # Errors beyond this many standard deviations count only by their size.
 _KEPT_OF_UPDATES = 0.8  # Each week, so that one season's lessons fade before the next.
 
@@ -25,7 +26,7 @@ class _Lesson:
 
 
 _FIT = _Lesson(0, rate=0.006, decay=0.05, half_life=260 * WEEK)
-_UPDATE = _Lesson(16, rate=0.001, decay=0.0, half_life=26 * WEEK)
+_UPDATE = _Lesson(12, rate=0.001, decay=0.0, half_life=26 * WEEK)
 
 
 @dataclass(frozen=True)
@@ -74,20 +75,25 @@ class Network:
         weights = self.weights.copy()
         slopes, drift, spread = np.zeros((3, len(weights)), np.float32)
         (lower, upper), outputs = _layers(slopes), _layers(weights)[1][:-1].T
+        ones = np.ones(_BATCH, np.float32)
         warm_up = min(50, 0.6 * lesson.steps)
         for step, batch in enumerate(batches):
             chosen = inputs[batch]
             hidden, output = _forward(weights, chosen)
-            blame = np.clip((output - wanted[step]) / _SQUARED_WITHIN, -1, 1) / _BATCH
+            blame = (output - wanted[step]).clip(-_SQUARED_WITHIN, _SQUARED_WITHIN)
+            blame /= _SQUARED_WITHIN * _BATCH
             upper[:-1], upper[-1] = hidden.T @ blame, blame.sum()
             np.multiply(hidden > 0, blame, out=hidden)
-            lower[:-1], lower[-1] = chosen.T @ hidden, hidden.sum(axis=0)
+            lower[:-1], lower[-1] = chosen.T @ hidden, ones @ hidden
             lower *= outputs
             rate = lesson.rate * min((step + 1) / warm_up, 1 - step / lesson.steps)
-            drift += 0.1 * (slopes - drift)
-            spread += 0.01 * (slopes * slopes - spread)
+            # These sums are ten and a hundred times Adam's moving means, which cancels in their ratio.
+            drift *= 0.9
+            drift += slopes
+            spread *= 0.99
+            spread += np.square(slopes, out=slopes)
             weights *= 1 - rate * lesson.decay
-            weights -= rate * drift / (np.sqrt(spread) + 1e-6)
+            weights -= drift / (np.sqrt(spread) + 1e-5) * rate
         return replace(self, weights=weights)
 
     def to_arrays(self) -> Fitted:
@@ -102,7 +108,7 @@ def _forward(weights: Singles, inputs: Singles) -> tuple[Singles, Singles]:
     lower, upper = _layers(weights)
     hidden = inputs @ lower[:-1]
     hidden += lower[-1]
-    np.maximum(hidden, 0, out=hidden)
+    np.maximum(hidden, _ZEROS, out=hidden)
     return hidden, hidden @ upper[:-1] + upper[-1]
 
 

@@ -1,6 +1,7 @@
 """A ridge regression per group, kept current from running sums as labels arrive."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from featurestore.models.blend.timeline import WEEK, Integers, Timeline
 
 _HALF_LIFE = 200 * WEEK
 _PENALTIES = np.geomspace(0.03, 1e3, 19)
+_ROWS_AT_ONCE = 8192
 _BOLDER = 0.6  # A penalty a little below the likeliest forecasts better.
 
 
@@ -57,12 +59,20 @@ class Ridge:
         return forecasts
 
     def _weights(self) -> Floats:
-        gram, moments = self.sums[:, :-1, :-1], self.sums[:, :-1, -1:]
-        pull = self.penalty * np.eye(gram.shape[1])
+        pull = self.penalty * np.eye(self.sums.shape[1] - 1)
+        mean = self.sums.mean(axis=0)
         # The groups err together, so their mean is worth no more than one of them.
-        shared = np.linalg.solve(gram.mean(axis=0) + 2 * pull, moments.mean(axis=0))
-        drawn = moments + self.penalty * shared if len(gram) > 1 else moments
-        return np.asarray(np.linalg.solve(gram + pull, drawn)[:, :, 0], dtype=np.float64)
+        shared = np.linalg.solve(mean[:-1, :-1] + 2 * pull, mean[:-1, -1:])
+        moments = self.sums[:, :-1, -1:]
+        drawn = moments + self.penalty * shared if len(self.sums) > 1 else moments
+        # Changing the diagonal and putting it back is far quicker than copying the sums.
+        gram = self.sums[:, :-1, :-1]
+        diagonal = np.einsum("gii->gi", gram)
+        plain = diagonal.copy()
+        diagonal += self.penalty
+        weights = np.asarray(np.linalg.solve(gram, drawn)[:, :, 0], dtype=np.float64)
+        diagonal[:] = plain
+        return weights
 
     def to_arrays(self, name: str) -> Fitted:
         rows, columns = np.triu_indices(self.sums.shape[1])
@@ -81,8 +91,13 @@ class Ridge:
 def _add(
     sums: Floats, inputs: NDArray[Any], labels: Floats, groups: Integers, rows: Integers
 ) -> None:
-    own = groups[rows]
-    for group in np.unique(own):
-        chosen = rows[own == group]
-        block = np.hstack([inputs[chosen], labels[chosen, None]])
-        sums[group] += block.T @ block
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        chosen = rows[start : start + _ROWS_AT_ONCE]
+        chosen = chosen[groups[chosen].argsort(kind="stable")]
+        block, ends = (
+            np.hstack([inputs[chosen], labels[chosen, None]]),
+            np.bincount(groups[chosen]).cumsum(),
+        )
+        for group, (first, end) in enumerate(pairwise([0, *ends.tolist()])):
+            if first < end:
+                sums[group] += block[first:end].T @ block[first:end]
