@@ -3,7 +3,7 @@
 with asked as (
     select issues.*, state.step, unnest(range($count)) as back
     from issues
-    asof join (from features.$target where $among) as state
+    asof join $state as state
         on state.series = issues.series and state.available_at <= issues.issued_at
     where state.${target}_latest is not null
 )

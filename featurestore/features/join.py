@@ -28,7 +28,8 @@ class Join:
 
     In `perfect` mode, the targets' weather is what had been observed by `observed_by`.
     `warmer_by` adds degrees to every forecast temperature, for a what-if.
-    Where all rows share one issue time, `moment` is SQL for it, which saves sorting all state.
+    `moment` is SQL for a time that no row is issued before, or without `onward` after, which saves
+    sorting all state.
     With `targets`, the spine's first and last, the look-ups read no more history than those
     need. `among` is a condition on `series` that holds
     for the whole spine, and keeps them from reading the other series'.
@@ -40,6 +41,7 @@ class Join:
     observed_by: datetime = _END_OF_TIME
     warmer_by: float = 0.0
     moment: str | None = None
+    onward: bool = False
     targets: Span | None = None
     among: str = "true"
 
@@ -99,7 +101,9 @@ class Join:
         names = {"alias": alias, "on": "_region" if is_regional else "_number"}
         known = statement(
             "state_known",
-            rows=state_table(table, self.moment, "true" if is_regional else self.among),
+            rows=state_table(
+                table, self.moment, "true" if is_regional else self.among, self.onward
+            ),
             key="region as _region" if is_regional else "s.rowid::integer as _number",
             numbering="" if is_regional else "left join meta.series as s using (series)",
             **names,

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from featurestore.compute.batches import in_batches
 from featurestore.features.catalog import Feature, catalog
-from featurestore.features.join import Join, load_version
+from featurestore.features.join import Join, load_version, state_table
 from featurestore.forecasting.catching_up import values_needed
 from featurestore.forecasting.fallbacks import target_weather
 from featurestore.models.autoregression import AR_FEATURES
@@ -21,7 +21,7 @@ from featurestore.models.blend.model import BLEND_FEATURES
 from featurestore.project import DAY, Project, Task, WeatherMode
 from featurestore.sql import literal, literals, statement
 from featurestore.storage.database import Connection, frame, value
-from featurestore.training.joining import joined, range_of
+from featurestore.training.joining import joined, late_start, range_of
 from featurestore.training.tasks import task_spine
 
 _ROWS_PER_BATCH = 300_000
@@ -162,7 +162,7 @@ class Examples:
             query = statement(
                 "recent_values",
                 target=target,
-                among=among,
+                state=state_table(target, late_start(self.db, issues), among, onward=True),
                 count=count,
                 version=version,
                 join=joins[version],

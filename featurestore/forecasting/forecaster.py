@@ -64,43 +64,41 @@ class Forecaster:
         """
         if self.model.learns and self.fitted is not None:
             rows = caught_up(rows, self.usual.load_age_hours)
-        table = rows.table.with_columns(fallback=self.usual.lacks(rows), wanted=wanted)
+        fallback, is_wanted = self.usual.lacks(rows), rows.table.select(wanted).to_series()
+        table = rows.table.drop("actual", "label", strict=False).with_row_index("row")
         rows = replace(
-            rows, table=table.drop("actual", "label", strict=False).with_row_index("row")
+            rows, table=table.hstack([fallback.alias("fallback"), is_wanted.alias("wanted")])
         )
-        needed = table.filter("wanted")["fallback"].unique().sort()
         parts = []
-        for lacks in needed if self.model.uses_features else [""]:
+        for lacks in sorted(set(fallback.filter(is_wanted))) if self.model.uses_features else [""]:
             usable = _without(self.usual, rows, lacks) if self.model.uses_features else rows
             refits = lacks or self.was_not_saved
             fitted = _fit(self.model, self.usual, fit_rows(), lacks) if refits else self.fitted
-            own = pl.col("fallback") == lacks if self.model.uses_features else pl.lit(True)
-            parts.append(self._predict(fitted, usable).filter("wanted", own))
-        predicted = pl.concat(parts, how="diagonal").sort("row")
-        return predicted.select(
-            pl.exclude("row", "wanted", "fallback", "labels"), fallback="labels"
-        )
+            own = usable.table["wanted"]
+            if self.model.uses_features:
+                own &= usable.table["fallback"] == lacks
+            parts.append(self._predict(fitted, usable, own))
+        predicted = pl.concat(parts, how="diagonal").sort("row") if parts[1:] else parts[0]
+        return predicted.drop("row")
 
-    def _predict(self, fitted: Fitted | None, rows: Rows) -> pl.DataFrame:
-        repeated = Persistence().predict({}, rows)["forecast"]
+    def _predict(self, fitted: Fitted | None, rows: Rows, own: pl.Series) -> pl.DataFrame:
         if fitted is None:
-            columns, reason = {"forecast": np.full_like(repeated, np.nan)}, SHORT_HISTORY
+            columns, reason = {"forecast": np.full(rows.table.height, np.nan)}, SHORT_HISTORY
         else:
             columns, reason = self.model.predict(fitted, rows), PERSISTENCE
-        forecast, fallback = pl.col("forecast"), pl.col("fallback").replace("", None)
-        silent = ~forecast.is_finite()
-        labels = pl.concat_str(
-            fallback, pl.when(silent).then(pl.lit(reason)), separator="+", ignore_nulls=True
-        )
-        return (
-            rows.table.select("row", "wanted", "series", "issued_at", "target_at", "fallback")
-            .with_columns(**columns)
-            .with_columns(
-                forecast=pl.when(silent).then(pl.Series(repeated)).otherwise(forecast),
-                labels=labels.replace("", None),
+        silent, labels = ~np.isfinite(columns["forecast"]), pl.col("fallback").replace("", None)
+        if silent.any():
+            repeated = Persistence().predict({}, rows)["forecast"]
+            columns["forecast"] = np.where(silent, repeated, columns["forecast"])
+            excuse = pl.when(pl.Series(silent)).then(pl.lit(reason))
+            labels = pl.concat_str(labels, excuse, separator="+", ignore_nulls=True).replace(
+                "", None
             )
-            .fill_nan(None)
+        values = (pl.Series(name, column, nan_to_null=True) for name, column in columns.items())
+        found = rows.table.select(
+            "row", "series", "issued_at", "target_at", *values, fallback=labels
         )
+        return found.filter(own)
 
     def to_arrays(self) -> Fitted:
         kept = self.fitted if self.fitted and self.model.is_saved else {}
@@ -126,6 +124,9 @@ def _fit(model: Model, usual: Usual, rows: Rows, lacks: str) -> Fitted | None:
 def _without(usual: Usual, rows: Rows, lacks: str) -> Rows:
     """The features left without those inputs, on the rows that lack nothing else."""
     spared = set(lacks.split("+")) | ({STALE_LOAD} if NO_LOAD in lacks else set()) | {""}
-    patterns = [p for p in rows.table["fallback"].unique() if set(p.split("+")) <= spared]
+    found = rows.table["fallback"].unique()
+    patterns = [pattern for pattern in found if set(pattern.split("+")) <= spared]
+    if not lacks and len(patterns) == len(found):
+        return rows
     features = usual.features_without(lacks, rows.features)
     return replace(rows.where(pl.col("fallback").is_in(patterns)), features=features)

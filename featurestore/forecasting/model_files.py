@@ -3,14 +3,18 @@
 import io
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from featurestore.forecasting.fallbacks import Usual
 from featurestore.forecasting.forecaster import Forecaster
-from featurestore.models.base import Fitted, Model
+from featurestore.models.base import Model
 
 
 def members(series: str, model: str, forecaster: Forecaster) -> pl.DataFrame:
@@ -44,24 +48,34 @@ def writing_models(files: dict[str, Path]) -> Iterator[Callable[[pl.DataFrame], 
         yield keep
 
 
+@dataclass(frozen=True)
+class SavedFits:
+    """One model's. A series that its run did not have is not among the `members`."""
+
+    model: Model
+    archive: ZipFile
+    members: dict[str, list[str]]
+
+    def forecaster(self, series: str) -> Forecaster | None:
+        arrays = {m.rpartition(".")[0]: self._read(series, m) for m in self.members.get(series, [])}
+        return Forecaster.from_arrays(self.model, arrays) if arrays else None
+
+    def usual(self, series: str) -> Usual:
+        return Forecaster.from_arrays(self.model, {"usual": self._read(series, "usual.npy")}).usual
+
+    def _read(self, series: str, member: str) -> NDArray[Any] | str:
+        content = self.archive.read(f"{series.encode().hex()}/{member}")
+        if member.endswith(".txt"):
+            return content.decode()
+        array: NDArray[Any] = np.load(io.BytesIO(content), allow_pickle=False)
+        return array
+
+
 @contextmanager
-def reading_model(file: Path, model: Model) -> Iterator[Callable[[str], Forecaster | None]]:
-    members: dict[str, list[str]] = {}
-
-    def load(series: str) -> Forecaster | None:
-        folder = series.encode().hex()
-        arrays: Fitted = {}
-        for member in members.get(folder, []):
-            key, _, ending = member.rpartition(".")
-            content = archive.read(f"{folder}/{member}")
-            is_text = ending == "txt"
-            arrays[key] = (
-                content.decode() if is_text else np.load(io.BytesIO(content), allow_pickle=False)
-            )
-        return Forecaster.from_arrays(model, arrays) if arrays else None
-
+def reading_model(file: Path, model: Model) -> Iterator[SavedFits]:
     with ZipFile(file) as archive:
+        members: dict[str, list[str]] = {}
         for name in archive.namelist():
             folder, _, member = name.partition("/")
-            members.setdefault(folder, []).append(member)
-        yield load
+            members.setdefault(bytes.fromhex(folder).decode(), []).append(member)
+        yield SavedFits(model, archive, members)

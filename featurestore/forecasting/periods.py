@@ -15,7 +15,7 @@ from featurestore.models.base import own_feature
 from featurestore.project import DAY, Duration
 from featurestore.sql import literal, quoted, statement
 from featurestore.storage.database import frame, value
-from featurestore.training.tasks import task_spine
+from featurestore.training.tasks import regional_spine
 
 TEST_SHARE = 0.2
 FEWEST_DAYS_WITH_RUNS = 14
@@ -75,7 +75,7 @@ def stretches(examples: Examples, period: Period, refit: Duration | None) -> lis
 def choose_period(examples: Examples, first: date | None, last: date | None) -> Period:
     """By default the last fifth of the days, kept inside the part that weather runs cover."""
     key = target_weather(examples.features) if examples.weather == "forecast" else None
-    rows = task_spine(examples.task)
+    rows = regional_spine(examples.task)
     if key:
         feature = [f for f in examples.features if f.name == key]
         rows = Join(examples.project.interval, "forecast").query(rows, feature)

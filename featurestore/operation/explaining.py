@@ -166,8 +166,8 @@ def _parts(run: Run, examples: Examples, series: str, at: datetime) -> pl.DataFr
     fit_rows, later, _ = examples.split(
         rows.where(~is_asked), cut_off, pl.col("issued_at").is_between(cut_off, at)
     )
-    with reading_model(run.checked_file(label), model) as load:
-        saved = load(series) if cut_off == run.cut_off else None
+    with reading_model(run.checked_file(label), model) as fits:
+        saved = fits.forecaster(series) if cut_off == run.cut_off else None
     subject = _Subject(saved or Forecaster.fit(model, fit_rows), fit_rows, later)
     asked = rows.table.filter(is_asked, pl.col(rows.own("age_hours")).is_not_null())
     usual = subject.complete(fit_rows)

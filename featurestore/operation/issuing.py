@@ -27,7 +27,7 @@ from featurestore.storage.database import Connection, append, newest_build, valu
 from featurestore.storage.publishing import publishing, sole_writer
 from featurestore.training.tasks import task_spine
 
-_SERIES_PER_BATCH = 250
+_SERIES_PER_BATCH = 500
 _LARGEST_SHIFT = 50
 _IS_LIVE = pl.col("is_live")
 
@@ -137,11 +137,11 @@ def _forecasts(
     """One batch's forecasts, by the saved fits in that file."""
     [model], parts = examples.models.values(), []
     live, targets = Live(examples, cut_off, at, warmer_by), nearest_targets(examples, at)
-    with reading_model(file, model) as load:
-        saved = {name: forecaster for name in examples.series if (forecaster := load(name))}
-        ages = {name: own.usual.load_age_hours for name, own in saved.items() if model.learns}
+    with reading_model(file, model) as fits:
+        fitted = fits.members.keys() & examples.series if model.learns else ()
+        ages = {name: fits.usual(name).load_age_hours for name in fitted}
         for name, rows in sorted(live.rows(targets, ages).items()):
-            if forecaster := saved.pop(name, None):
+            if forecaster := fits.forecaster(name):
                 fit_rows = cache(partial(_fit_rows, live, name))
             else:  # A series that the run never had is one with too short a history.
                 forecaster = Forecaster(model, Usual.of(rows), None if model.learns else {})

@@ -12,8 +12,7 @@ from featurestore.models.base import Rows, own_feature
 from featurestore.project import HOUR
 from featurestore.sql import literal, statement
 from featurestore.training.datasets import calendar_covering
-from featurestore.training.joining import joined
-from featurestore.training.tasks import task_spine
+from featurestore.training.joining import joined, range_of
 
 _KEY = ["series", "target_at"]
 
@@ -40,7 +39,8 @@ class Live:
         spine = statement(
             "live_spine",
             target=examples.task.target,
-            scheduled=task_spine(examples.task, targets["series"].unique().to_list()),
+            issues=statement("issue_steps", task=literal(examples.task.key)),
+            among=range_of(targets["series"]),
             cut_off=literal(self.cut_off),
             known_at=literal(self.at),
         )

@@ -8,7 +8,7 @@ from featurestore.features.catalog import Feature
 from featurestore.features.join import Join
 from featurestore.history.versions import in_order
 from featurestore.sql import literal, quoted
-from featurestore.storage.database import Connection, frame
+from featurestore.storage.database import Connection, frame, value
 
 # What one query takes on. Its look-ups hash all the history that it spans.
 _MOST_ROWS, _MOST_ROWS_PER_SERIES, _MOST_STATES = 300_000, 75_000, 1_500_000
@@ -22,7 +22,8 @@ def joined(
     has_targets = any(feature.kind != "state" for feature in features)
     keys = spine.select("series", "issued_at", *["target_at"][:has_targets]).with_row_index("_row")
     # The planner underrates many rows, and would hash them with all their columns at each join.
-    unwanted = "build_side_probe_side" if has_targets and keys.height > _MANY_ROWS else ""
+    is_dense = has_targets and keys.height > _MANY_ROWS and not late_start(db, keys)
+    unwanted = "build_side_probe_side" if is_dense else ""
     db.execute(f"set disabled_optimizers = '{unwanted}'")
     found = pl.concat(_joined(db, join, part, features) for part in _slices(db, keys, has_targets))
     db.execute("reset disabled_optimizers")
@@ -39,13 +40,23 @@ def joined(
 def _joined(
     db: Connection, join: Join, rows: pl.DataFrame, features: list[Feature]
 ) -> pl.DataFrame:
-    join = replace(join, among=range_of(rows["series"]))
+    join = replace(join, among=range_of(rows["series"]), moment=late_start(db, rows), onward=True)
     if "target_at" in rows.columns and rows.height:
         first, last = rows.select(pl.min("target_at"), last=pl.max("target_at")).row(0)
         join = replace(join, targets=(first, last))
     columns = ", ".join(["_row", *(quoted(feature.name) for feature in features)])
     query = f"select {columns} from ({join.query('from spine_rows', features)})"
     return frame(db, query, spine_rows=rows)
+
+
+def late_start(db: Connection, rows: pl.DataFrame) -> str | None:
+    """SQL for the first issue time, if so much state comes before it that skipping that pays."""
+    first = rows["issued_at"].min()
+    moment = f"{literal(first)}::timestamptz"
+    query = (
+        f"select epoch({moment} - min(first_at)) > epoch(max(last_at) - {moment}) from meta.series"
+    )
+    return moment if value(db, query) else None
 
 
 def range_of(series: pl.Series) -> str:

@@ -77,7 +77,17 @@ def chosen_features(
 def task_spine(task: Task, series: list[str] | None = None) -> str:
     """SQL for the task's (series, issued_at, target_at, actual), for its own or the given series."""
     chosen = one_of("s.series", series or task.chosen_series)
-    return statement("task_spine", task=literal(task.key), target=task.target, chosen=chosen)
+    return _spine("task_spine", task, chosen)
+
+
+def regional_spine(task: Task) -> str:
+    """SQL for the task's (series, issued_at, target_at), with one series for each region."""
+    return _spine("regional_spine", task, one_of("s.series", task.chosen_series))
+
+
+def _spine(name: str, task: Task, chosen: str) -> str:
+    issues = statement("issue_steps", task=literal(task.key))
+    return statement(name, issues=issues, target=task.target, chosen=chosen)
 
 
 def one_of(column: str, names: list[str]) -> str:

@@ -87,14 +87,14 @@ def test_a_saved_fit_gives_the_backtests_forecast_weeks_later(towns, tmp_path):
     for model in MODELS:
         with (
             open_store(project.store.file) as db,
-            reading_model(run.checked_file(model), parse_model(model)) as load,
+            reading_model(run.checked_file(model), parse_model(model)) as fits,
         ):
             examples = run.examples(db, settings, model)
             own = examples.read(task_spine(examples.task))["town"]
             fit_rows, since, _ = examples.split(own, run.cut_off, wanted)
             shuffled = replace(since, table=since.table[:, ::-1], features=since.features[::-1])
-            found = load("town").predict(shuffled, wanted, lambda: fit_rows)  # noqa: B023
-            assert load("elsewhere") is None
+            found = fits.forecaster("town").predict(shuffled, wanted, lambda: fit_rows)  # noqa: B023
+            assert fits.forecaster("elsewhere") is None
         expected = tested.filter(wanted, model=model).select(found.columns)
         assert found.height == 24
         assert_frame_equal(found, expected, check_exact=True)

@@ -1,6 +1,7 @@
 """A ridge regression per group, kept current from running sums as labels arrive."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -21,19 +22,23 @@ class Ridge:
     """`sums` has each group's products of (inputs, label), over the labels known `at` a time.
 
     Each group's weights are drawn towards those of all groups together, which is what lets a short
-    history support many inputs.
+    history support many inputs. They are solved for when needed, and the sums unpacked.
     """
 
-    sums: Floats
+    upper: NDArray[Any]  # The sums as they are saved: a row per group, of their upper triangle.
     penalty: float
     at: int
+    weights: Floats | None = None
+
+    @cached_property
+    def sums(self) -> Floats:
+        return self.upper.astype(np.float64).take(_places(self.upper.shape[1]), axis=1)
 
     @staticmethod
     def suited_to(inputs: NDArray[Any], labels: Floats, times: Timeline, groups: int) -> "Ridge":
         """One that has learned nothing yet, with the penalty that makes these labels most likely."""
         width = inputs.shape[1] + 1
-        ridge = Ridge(np.zeros((groups, width, width)), 0.0, int(times.issued.min()))
-        sums = np.zeros_like(ridge.sums)
+        sums = np.zeros((groups, width, width))
         _add(sums, inputs, labels, times.group, times.arrivals)
         spread, axes = np.linalg.eigh(sums[:, :-1, :-1])
         along = np.einsum("gij,gi->gj", axes, sums[:, :-1, -1])
@@ -41,8 +46,8 @@ class Ridge:
         unexplained = (sums[:, -1, -1] - (along**2 / padded).sum(axis=2)).clip(1e-12)
         counts = np.bincount(times.group[times.arrivals], minlength=groups)
         cost = counts * np.log(unexplained) + np.log(padded / _PENALTIES[:, None, None]).sum(axis=2)
-        ridge.penalty = _BOLDER * float(_PENALTIES[cost.sum(axis=1).argmin()])
-        return ridge
+        penalty = _BOLDER * float(_PENALTIES[cost.sum(axis=1).argmin()])
+        return Ridge(np.zeros((groups, width * (width + 1) // 2)), penalty, int(times.issued.min()))
 
     def follow(
         self, inputs: NDArray[Any], labels: Floats, times: Timeline, updates: Integers
@@ -50,15 +55,18 @@ class Ridge:
         """Each row's forecast, by the weights of the last update at or before its issue."""
         forecasts = np.empty(len(labels))
         for at, new, due in times.between(updates):
-            self.sums *= 0.5 ** ((at - self.at) / _HALF_LIFE)
-            self.at = at
-            _add(self.sums, inputs, labels, times.group, times.arrivals[new])
+            if at != self.at or new.start < new.stop:
+                self.sums *= 0.5 ** ((at - self.at) / _HALF_LIFE)
+                self.at, self.weights = at, None
+                _add(self.sums, inputs, labels, times.group, times.arrivals[new])
             if due.start < due.stop:
                 # Unlike a matrix product, this rounds a row the same whatever rows are beside it.
-                forecasts[due] = (inputs[due] * self._weights()[times.group[due]]).sum(axis=1)
+                forecasts[due] = (inputs[due] * self._solved()[times.group[due]]).sum(axis=1)
         return forecasts
 
-    def _weights(self) -> Floats:
+    def _solved(self) -> Floats:
+        if self.weights is not None:
+            return self.weights
         pull = self.penalty * np.eye(self.sums.shape[1] - 1)
         mean = self.sums.mean(axis=0)
         # The groups err together, so their mean is worth no more than one of them.
@@ -70,22 +78,33 @@ class Ridge:
         diagonal = np.einsum("gii->gi", gram)
         plain = diagonal.copy()
         diagonal += self.penalty
-        weights = np.asarray(np.linalg.solve(gram, drawn)[:, :, 0], dtype=np.float64)
+        self.weights = np.asarray(np.linalg.solve(gram, drawn)[:, :, 0], dtype=np.float64)
         diagonal[:] = plain
-        return weights
+        return self.weights
 
     def to_arrays(self, name: str) -> Fitted:
         rows, columns = np.triu_indices(self.sums.shape[1])
-        parts = {"sums": self.sums[:, rows, columns], "penalty": self.penalty, "at": self.at}
-        return {f"{name}_{key}": np.array(part) for key, part in parts.items()}
+        # They are nearly all of a saved fit, and the penalty is far larger than their rounding.
+        upper = self.sums[:, rows, columns].astype(np.float32)
+        parts = {"sums": upper, "penalty": self.penalty, "at": self.at, "weights": self._solved()}
+        return {f"{name}_{key}": np.asarray(part) for key, part in parts.items()}
 
     @staticmethod
     def from_arrays(name: str, fitted: Fitted) -> "Ridge":
-        upper = np.asarray(fitted[f"{name}_sums"])
-        width = int(np.sqrt(2 * upper.shape[1]))
-        sums, (rows, columns) = np.empty((len(upper), width, width)), np.triu_indices(width)
-        sums[:, rows, columns] = sums[:, columns, rows] = upper
-        return Ridge(sums, float(fitted[f"{name}_penalty"]), int(fitted[f"{name}_at"]))
+        upper, penalty, at = (np.asarray(fitted[f"{name}_{k}"]) for k in ("sums", "penalty", "at"))
+        weights = fitted.get(f"{name}_weights")
+        return Ridge(
+            upper, float(penalty), int(at), None if weights is None else np.asarray(weights)
+        )
+
+
+@cache
+def _places(count: int) -> Integers:
+    """For each cell of a symmetric matrix, its place in an upper triangle of that many."""
+    width = int(np.sqrt(2 * count))
+    places, (rows, columns) = np.empty((width, width), np.int64), np.triu_indices(width)
+    places[rows, columns] = places[columns, rows] = np.arange(count)
+    return places
 
 
 def _add(

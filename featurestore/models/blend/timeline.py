@@ -73,7 +73,7 @@ class Timeline:
 
 
 def _means(values: Floats, seen: Integers, counts: Integers) -> Floats:
-    totals, ends = np.r_[0.0, np.cumsum(values)], seen[:, None]
+    totals, ends = np.concatenate([[0.0], values.cumsum()]), seen[:, None]
     starts = np.maximum(ends - counts, 0)
     means: Floats = (totals[ends] - totals[starts]) / np.maximum(ends - starts, 1)
     return means
