@@ -10,7 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from featurestore.compute.resources import Resources, using
+from featurestore.compute.resources import Resources
 from featurestore.errors import UserError
 from featurestore.sql import statement
 from featurestore.storage.database import (
@@ -20,6 +20,7 @@ from featurestore.storage.database import (
     as_frame,
     newest_build,
     open_store,
+    within,
 )
 from featurestore.storage.queries import answer
 
@@ -90,7 +91,7 @@ class Store:
             raise UserError(f"{self.file} can only be read. To build, open its project's folder.")
         restate = [restate] if isinstance(restate, str) else restate
         try:
-            with using(self.resources):
+            with within(self.resources):
                 return build(
                     self.folder,
                     self.file,
@@ -380,7 +381,7 @@ class Store:
 
     def sql(self, query: str) -> pl.DataFrame:
         """The result of a read-only query over the warehouse and its runs."""
-        with answer(self.file, query) as result:
+        with within(self.resources), answer(self.file, query) as result:
             return as_frame(result)
 
     @contextmanager
@@ -389,7 +390,7 @@ class Store:
     ) -> Iterator[tuple[Connection, Project]]:
         from featurestore.raw.ledger import read_ledger
 
-        with using(self.resources):
+        with within(self.resources):
             with open_store(file or self.file) as db:
                 ledger = read_ledger(db)
                 if build_id in (None, ledger.build_id):

@@ -10,6 +10,7 @@ from uuid import uuid4
 
 import polars as pl
 
+from featurestore.compute.scratch import scratch
 from featurestore.errors import UserError, suggest
 from featurestore.features.catalog import Feature, catalog
 from featurestore.forecasting.examples import Examples
@@ -41,10 +42,14 @@ def save_run(results: Path, examples: Examples, train: Callable[[FinalFits], Tra
     meanings = {f.name: meaning(f, examples.project) for f in examples.features}
     calendars = _calendars(examples.db)
     try:
-        paths = {label: results.parent / file for label, file in files.items()}
-        with disk_errors(results), writing_models(paths) as keep:
-            training = train(FinalFits(cut_off, keep))
-            _best_forecasts(training).sink_parquet(results.parent / folder / _BACKTEST_FILE)
+        with disk_errors(results), scratch(results.parent) as draft:
+            paths = {label: draft / file for label, file in files.items()}
+            with writing_models(paths) as keep:
+                training = train(FinalFits(cut_off, keep))
+            _best_forecasts(training).sink_parquet(draft / folder / _BACKTEST_FILE)
+            checksums = {label: file_hash(path) for label, path in paths.items()}
+            (results.parent / folder.parent).mkdir(exist_ok=True)
+            shutil.move(draft / folder, results.parent / folder)
         with sole_writer(results), publishing(results, "results_tables") as db:
             run_id: int = value(db, "select coalesce(max(run_id), 0) + 1 from runs")
             run = (run_id, training.task, training.weather, datetime.now(UTC), build_id, cut_off)
@@ -55,7 +60,7 @@ def save_run(results: Path, examples: Examples, train: Callable[[FinalFits], Tra
             record(
                 db,
                 "models",
-                *((run_id, m, f.as_posix(), file_hash(paths[m])) for m, f in files.items()),
+                *((run_id, m, f.as_posix(), checksums[m]) for m, f in files.items()),
             )
             comment_all(db, {}, {})
     except BaseException:

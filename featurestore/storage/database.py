@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
-from featurestore.compute.resources import resources
+from featurestore.compute.resources import GB, Resources, resources, using
 from featurestore.errors import UserError
 from featurestore.sql import literal, literals, quoted
 
@@ -31,16 +32,19 @@ def connect() -> Connection:
     given = resources()
     db = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": given.threads})
     if given.memory:
-        limit_memory(db)
+        from tempfile import gettempdir
+
+        limit_memory(db, Path(gettempdir()) / f"featurestore-{os.urandom(6).hex()}")
     db.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
     # Where the planner guesses a spine to be tiny, it would compare every row with every state.
     db.execute("set asof_loop_join_threshold = 0")
     return db
 
 
-def limit_memory(db: Connection) -> None:
+def limit_memory(db: Connection, spill: Path) -> None:
     """Unless told, DuckDB keeps all that it has read or written until the machine is full."""
     db.execute(f"set memory_limit = '{resources().budget * _MEMORY_SHARE:.0f}b'")
+    db.execute(f"set temp_directory = {literal(spill)}")
 
 
 def attach(db: Connection, path: Path, name: str) -> None:
@@ -60,6 +64,19 @@ def attach(db: Connection, path: Path, name: str) -> None:
             f"{path} was written by a newer release (format {version}; this one reads up to "
             f"{FORMAT_VERSION}). Upgrade featurestore to use it."
         )
+
+
+@contextmanager
+def within(given: Resources) -> Iterator[None]:
+    """Work in the block keeps to these resources."""
+    try:
+        with using(given):
+            yield
+    except duckdb.OutOfMemoryException as error:
+        raise UserError(
+            f"This needs more than {given.budget / GB:.3g} GB of memory. Allow more, like "
+            f'--memory "{2 * given.budget / GB:.0f}GB".'
+        ) from error
 
 
 def open_store(path: Path) -> Connection:

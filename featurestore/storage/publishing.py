@@ -101,8 +101,7 @@ def _draft(path: Path, folder: Path, tables: str) -> Iterator[Connection]:
             with suppress(FileNotFoundError):  # The commits of a client that edited it and crashed.
                 shutil.copy(_beside(path, ".wal"), _beside(copy, ".wal"))
     with connect() as db:
-        limit_memory(db)
-        db.execute(f"set temp_directory = {literal(folder / 'spill')}")
+        limit_memory(db, folder / "spill")
         # A draft that fails is thrown away, so it needs no log to recover from.
         options = "storage_version 'v1.4.0', recovery_mode 'no_wal_writes'"
         db.execute(f"attach {literal(copy)} as store ({options}); use store")

@@ -1,0 +1,122 @@
+"""However the work is cut up and shared out, the result is the same."""
+
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from featurestore import Store
+from featurestore.compute.progress import listener
+from featurestore.sources import records
+from featurestore.training import joining
+
+
+def test_threads_and_processes_give_what_one_batch_does(same_as_in_one_batch, fleet, small_batches):
+    seen = []
+    token = listener.set(lambda *report: seen.append(report))
+    same_as_in_one_batch(fleet, Store(fleet.folder, threads=2, memory="3GB"))
+    listener.reset(token)
+    for label in ("Computing features", "Training", "Forecasting"):
+        steps = [(done, total) for name, done, total in seen if name == label]
+        assert len(steps) > 3 and steps == [(n, len(steps) - 1) for n in range(len(steps))]
+
+
+def test_a_large_file_is_read_in_parts(same_as_in_one_batch, fleet, monkeypatch):
+    monkeypatch.setattr(records, "ROWS_PER_PART", 2500)
+    file = fleet.folder / "load.parquet"
+    rows = pl.read_parquet(file).sort("time", maintain_order=True)
+    padded = pl.when(pl.int_range(pl.len()) % 2 == 0).then("meter").otherwise(" " + pl.col("meter"))
+    rows.with_columns(meter=padded).write_parquet(file)
+    same_as_in_one_batch(fleet, fleet.store)
+
+    changed = pl.when(pl.int_range(pl.len()).is_in([4000, 4003])).then(7.0).otherwise("mw")
+    rows.with_columns(mw=changed).write_parquet(file)
+    fleet.store.build()
+    assert fleet.rows("select value from raw.load where build_id = 2") == [(7.0,), (7.0,)]
+
+    wrong = pl.when(pl.int_range(pl.len()) == 6000).then(1e20).otherwise("mw")
+    rows.with_columns(mw=wrong).write_parquet(file)
+    assert "row 6001" in fleet.fs("build", exits=2).stderr
+
+
+def test_a_spine_is_joined_the_same_in_slices(fleet, monkeypatch):
+    fleet.store.build()
+    whole = fleet.store.dataset().sample(fraction=1, shuffle=True, seed=0)
+    plain = fleet.store.sql(
+        "select asked.series, issued_at, load_mean_24h from training.day_ahead as asked order by all"
+    )
+    monkeypatch.setattr(joining, "_MOST_ROWS", 3000)
+    monkeypatch.setattr(joining, "_MOST_STATES", 3000)
+    monkeypatch.setattr(joining, "_MANY_ROWS", 100)
+    for spine in (
+        whole,
+        whole.filter(pl.col("issued_at").dt.month() == 3, pl.col("issued_at").dt.day() > 9),
+    ):
+        found = fleet.store.dataset(spine=spine["series", "issued_at", "target_at"])
+        assert_frame_equal(found, spine, check_exact=True)
+    state = fleet.store.dataset(spine=plain["series", "issued_at"])
+    assert_frame_equal(state[plain.columns], plain, check_exact=True)
+
+
+def test_workers_keep_to_the_build_that_training_began_with(fleet, small_batches):
+    fleet.store.build()
+    store = Store(fleet.folder, threads=2)
+    before = store.train(models=["ar"], save=False).predictions
+
+    def rebuild(label, done, _):
+        if (label, done) == ("Training", 0):
+            file = fleet.folder / "load.parquet"
+            pl.read_parquet(file).with_columns(pl.col("mw") * 1.5).write_parquet(file)
+            assert fleet.store.build().changed
+
+    token = listener.set(rebuild)
+    during = store.train(models=["ar"], save=False).predictions
+    listener.reset(token)
+    assert_frame_equal(during, before, check_exact=True)
+    assert not store.train(models=["ar"], save=False).predictions.equals(before)
+
+
+def test_a_script_needs_no_main_guard_and_a_killed_one_leaves_nothing_for_long(fleet):
+    fleet.store.build()
+    script = fleet.folder / "script.py"
+    script.write_text(
+        "import os\n"
+        "from featurestore import Store\n"
+        "from featurestore.compute.progress import listener\n"
+        "from featurestore.forecasting import examples\n"
+        "examples._ROWS_PER_BATCH = 3000\n"
+        "print('started', flush=True)\n"
+        "listener.set(lambda label, done, total: done and os._exit(9))\n"
+        "Store('.', threads=2).train(models=['ar'])\n"
+    )
+    # The pipes close only once the workers have ended too.
+    ended = subprocess.run(
+        [sys.executable, script], cwd=fleet.folder, capture_output=True, timeout=90
+    )
+    assert (ended.returncode, ended.stdout) == (9, b"started\n")
+    warehouse = fleet.store.file.parent
+    assert list(warehouse.glob(".work-*/store.duckdb"))
+    assert json.loads(fleet.fs("train", "--model", "ar", "--json").stdout)["run_id"] == 1
+    assert not list(warehouse.glob(".work-*"))
+    assert len(list(warehouse.glob("models/*"))) == 1
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "said"),
+    [
+        ("--memory", "4", 'like "4GB"'),
+        ("--memory", "200MB", "at least"),
+        ("--threads", 0, "threads"),
+    ],
+)
+def test_limits_that_cannot_be_met_are_refused(fleet, option, value, said):
+    assert said in fleet.fs("build", option, value, exits=2).stderr
+
+
+def test_the_limits_reach_the_database(fleet):
+    fleet.store.build()
+    settings = "select current_setting('threads'), current_setting('memory_limit')"
+    assert Store(fleet.folder, threads=3, memory="10 GiB").sql(settings).row(0) == (3, "3.0 GiB")
