@@ -1,12 +1,12 @@
 """One build from start to finish. Until there is work to do, it imports no frame library."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import UTC, date, datetime
 from importlib import import_module
 from pathlib import Path
-from threading import Thread
 
 from featurestore.build.report import BuildReport
 from featurestore.custom.files import feature_files, keep_published
@@ -66,10 +66,11 @@ def build(
                 report.failures += before.held_back
                 return replace(report, build_id=before.build_id, changed=False)
 
-        loading = Thread(target=import_module, args=["featurestore.build.derive"])
-        loading.start()  # That takes about as long as copying the file.
-        with (rehearsing if dry_run else publishing)(store, "ledger_tables") as db:
-            loading.join()
+        with ExitStack() as stack:
+            with ThreadPoolExecutor(1) as importer:  # That takes about as long as copying the file.
+                importer.submit(import_module, "featurestore.build.derive")
+                draft = (rehearsing if dry_run else publishing)(store, "ledger_tables")
+                db = stack.enter_context(draft)
             from featurestore.build.custom import Shelf
             from featurestore.build.derive import derive
             from featurestore.build.intake import deliver_all, take_in

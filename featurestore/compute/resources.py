@@ -13,6 +13,7 @@ from featurestore.errors import UserError
 GB = 10**9
 _UNITS = {"m": 10**6, "g": GB, "t": 10**12, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 _MEMORY_PER_WORKER = GB
+_AMPLE = 3 * GB
 _MOST_THREADS = 1024
 
 
@@ -42,6 +43,10 @@ class Resources:
     def budget(self) -> int:
         """The memory that work is sized for."""
         return self.memory or max(self.workers, 2) * _MEMORY_PER_WORKER
+
+    def fitting(self, rows: int) -> int:
+        """A batch's usual number of rows, or fewer where memory is short."""
+        return min(rows, rows * self.memory // _AMPLE) if self.memory else rows
 
     def for_one_worker(self) -> "Resources":
         return replace(

@@ -10,6 +10,7 @@ import polars as pl
 from msgspec import structs
 
 from featurestore.compute.batches import in_batches
+from featurestore.compute.resources import resources
 from featurestore.features.catalog import Feature, catalog
 from featurestore.features.join import Join, load_version, state_table
 from featurestore.forecasting.catching_up import values_needed
@@ -74,7 +75,9 @@ class Examples:
         """The series, few enough at a time to keep memory bounded."""
         query = statement("task_rows", task=literal(self.task.key))
         rows = dict(self.db.execute(query).fetchall())
-        return in_batches({name: rows.get(name, 0) for name in self.series}, _ROWS_PER_BATCH)
+        return in_batches(
+            {name: rows.get(name, 0) for name in self.series}, resources().fitting(_ROWS_PER_BATCH)
+        )
 
     def each_series(self) -> Iterator[tuple[str, Rows]]:
         """All the task's rows, a series at a time."""

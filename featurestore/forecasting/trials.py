@@ -1,10 +1,10 @@
 """One batch's share of a backtest: its series' forecasts and scores, and their final fits."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
-from threading import Thread
 
 import polars as pl
 
@@ -48,8 +48,12 @@ class Plan:
         return ["past", "perfect"] if self.period.cold_start else [examples.weather]
 
     def carry_out(self, examples: Examples) -> list[Trial]:
-        for model in examples.models.values():
-            Thread(target=model.warm_up).start()
+        with ThreadPoolExecutor(1) as importer:
+            for model in examples.models.values():
+                importer.submit(model.warm_up)
+            return self._trials(examples)
+
+    def _trials(self, examples: Examples) -> list[Trial]:
         if not self.period.cold_start:
             return [self._trial(examples)]
         tests = replace(self, final=None)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Connection"]
 
-_MEMORY_SHARE = 0.3  # The rest is for frames and models.
+_MEMORY_SHARE = 0.4  # The rest is for frames and models.
 
 FORMAT_VERSION = 1
 STORE_FILE = "store.duckdb"

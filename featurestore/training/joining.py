@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from featurestore.compute.resources import resources
 from featurestore.features.catalog import Feature
 from featurestore.features.join import Join
 from featurestore.history.versions import in_order
@@ -11,7 +12,7 @@ from featurestore.sql import literal, quoted
 from featurestore.storage.database import Connection, frame, value
 
 # What one query takes on. Its look-ups hash all the history that it spans.
-_MOST_ROWS, _MOST_ROWS_PER_SERIES, _MOST_STATES = 300_000, 75_000, 1_500_000
+_MOST_ROWS, _MOST_ROWS_PER_SERIES, _MOST_STATES = 300_000, 50_000, 1_500_000
 _MANY_ROWS = 20_000
 
 
@@ -69,7 +70,9 @@ def _slices(db: Connection, keys: pl.DataFrame, has_targets: bool) -> list[pl.Da
     if keys.is_empty():
         return [keys]
     if has_targets:
-        size = min(_MOST_ROWS, _MOST_ROWS_PER_SERIES * keys["series"].n_unique())
+        size = resources().fitting(
+            min(_MOST_ROWS, _MOST_ROWS_PER_SERIES * keys["series"].n_unique())
+        )
         return list(in_order(keys, "series", "issued_at").iter_slices(size))
     [(states, series)] = db.sql(
         "select count(*), (select count(*) from meta.series) from features.load"

@@ -119,4 +119,4 @@ def test_limits_that_cannot_be_met_are_refused(fleet, option, value, said):
 def test_the_limits_reach_the_database(fleet):
     fleet.store.build()
     settings = "select current_setting('threads'), current_setting('memory_limit')"
-    assert Store(fleet.folder, threads=3, memory="10 GiB").sql(settings).row(0) == (3, "3.0 GiB")
+    assert Store(fleet.folder, threads=3, memory="10 GiB").sql(settings).row(0) == (3, "4.0 GiB")
