@@ -3,7 +3,7 @@ from dataclasses import asdict
 
 import click
 
-from featurestore.cli import output
+from featurestore.cli import options, output, progress
 
 
 @click.command(epilog="Example: fs audit --samples 168")
@@ -15,32 +15,32 @@ from featurestore.cli import output
     help="Ordinary issue times to try: 24 cover every hour and weekday, 168 every pair of them.",
 )
 @click.option("--seed", type=int, default=0, help="Another number gives another sample.")
-@output.json_option
+@options.as_json
 def audit(samples: int, seed: int, as_json: bool) -> None:
     """Search for leaks: recompute features from what was known, and compare with the store.
 
     The exit code is 1 if a value differs, or a user's feature fails its trial.
     """
-    with output.showing_progress():
-        result = output.project_store().audit(samples=samples, seed=seed)
+    with progress.showing():
+        result = options.project_store().audit(samples=samples, seed=seed)
     if as_json:
         findings = [asdict(finding) | {"message": finding.message} for finding in result.findings]
         details = {"cases": result.cases.to_dicts(), "findings": findings}
         output.print_json({"passed": result.passed} | vars(result) | details)
     else:
         reasons = Counter(result.cases["reason"]).most_common()
-        click.echo(
+        output.say(
             f"Compared {result.values:,} values of {result.features} features, for "
             f"{result.cases['series'].n_unique()} series at {result.cases.height} issue times "
             f"({', '.join(f'{reason}: {count}' for reason, count in reasons)})."
         )
         for finding in result.findings:
-            click.echo(f"{f'features/{finding.file}: ' if finding.file else ''}{finding.message}")
+            output.say(f"{f'features/{finding.file}: ' if finding.file else ''}{finding.message}")
         for failure in result.failures:
-            click.echo(failure)
+            output.say(failure)
         if result.passed:
-            click.echo("No leak was found.")
-        click.echo(
+            output.say("No leak was found.")
+        output.say(
             f"For {result.assumed:.0f}% of these series' values, the time of availability is assumed "
             "from `delay`. No audit can tell if that is too short."
         )

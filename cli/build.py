@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from featurestore.cli import options, output
+from featurestore.cli import completion, options, output, progress, tables
 
 if TYPE_CHECKING:
     from featurestore.build.report import BuildReport
@@ -17,15 +17,16 @@ if TYPE_CHECKING:
     "--restate",
     multiple=True,
     metavar="SOURCE",
+    shell_complete=completion.sources,
     help="Let this source's files supersede its history, as after a corrected export.",
 )
 @click.option("--force", is_flag=True, help="Restate even where that hides stored history.")
-@click.option("--at", metavar="TIME", help="Replay a delivery as if it were this time.")
+@options.at("Replay a delivery as if it were this time.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
 @click.option("--offline", is_flag=True, help="Download nothing: use the weather that is stored.")
 @options.limits
 @options.cluster
-@output.json_option
+@options.as_json
 def build(
     full: bool,
     restate: tuple[str, ...],
@@ -35,9 +36,13 @@ def build(
     offline: bool,
     as_json: bool,
 ) -> None:
-    """Bring the warehouse up to date with the project's files and weather services."""
-    with output.showing_progress():
-        report = output.project_store().build(
+    """Bring the warehouse up to date.
+
+    It reads what is new in the project's files and weather services. The exit code is 3 if a
+    download failed or a feature was held back.
+    """
+    with progress.showing():
+        report = options.project_store().build(
             full=full, restate=restate, force=force, at=at, dry_run=dry_run, offline=offline
         )
     if as_json:
@@ -55,13 +60,13 @@ def build(
 def print_build(report: BuildReport) -> None:
     if not report.changed:
         state = "stays" if report.failures else "is up to date,"
-        click.echo(f"Nothing new: the warehouse {state} at build {report.build_id}.")
+        output.say(f"Nothing new: the warehouse {state} at build {report.build_id}.")
         return
     rows = [astuple(source) for source in report.sources.values()]
-    output.print_table(["source", "files read", "new", "revised", "late", "gaps"], rows, digits=4)
+    tables.print_table(["source", "files read", "new", "revised", "late", "gaps"], rows, digits=4)
     regions = "region" if report.regions_recomputed == 1 else "regions"
     work = f"{report.series_recomputed:,} series and {report.regions_recomputed:,} {regions}"
     if report.dry_run:
-        click.echo(f"Dry run: build {report.build_id} would recompute {work}.")
+        output.say(f"Dry run: build {report.build_id} would recompute {work}.")
     else:
-        click.echo(f"Build {report.build_id} recomputed {work}.")
+        output.say(f"Build {report.build_id} recomputed {work}.")

@@ -3,27 +3,27 @@ from dataclasses import asdict
 
 import click
 
-from featurestore.cli import output
+from featurestore.cli import options, output, progress, tables
 
 _SHOWN = 30
 
 
 @click.command(epilog="Example: fs check --json")
-@output.json_option
+@options.as_json
 def check(as_json: bool) -> None:
     """Look for gaps, spikes, stale sources and wrong settings.
 
     The exit code is 1 if a finding is serious.
     """
-    with output.showing_progress():
-        review = output.project_store().check()
+    with progress.showing():
+        review = options.project_store().check()
     if as_json:
         findings = [asdict(finding) for finding in review.findings]
         output.print_json({"series": review.series.to_dicts(), "findings": findings})
     else:
         worst = review.series.sort("coverage", "series").head(_SHOWN).sort("series")
         headings = ["series", "from", "to", "observed %", "missing", "suspect", "assumed %"]
-        output.print_table(
+        tables.print_table(
             headings,
             [
                 (
@@ -34,13 +34,13 @@ def check(as_json: bool) -> None:
             ],
             digits=4,
         )
-        click.echo("Assumed: the values whose time of availability comes from `delay` alone.\n")
+        output.say("Assumed: the values whose time of availability comes from `delay` alone.\n")
         for finding in review.findings[:_SHOWN]:
             text = f"{finding.severity}: {finding.subject} ({finding.check}). {finding.message}"
-            click.echo(click.wrap_text(text, subsequent_indent="  "))
+            output.say(text)
         counts = Counter(finding.severity for finding in review.findings)
-        click.echo(f"Serious findings: {counts['serious']:,}. Warnings: {counts['warning']:,}.")
+        output.say(f"Serious findings: {counts['serious']:,}. Warnings: {counts['warning']:,}.")
         if max(len(review.findings), review.series.height) > _SHOWN:
-            click.echo(f"Only the worst {_SHOWN} series and findings are shown; --json has all.")
+            output.say(f"Only the worst {_SHOWN} series and findings are shown; --json has all.")
     if review.is_serious:
         click.get_current_context().exit(1)

@@ -2,30 +2,23 @@ from pathlib import Path
 
 import click
 
-from featurestore.cli import options, output
+from featurestore.cli import exports, options, output, progress
 
 
 @click.command(epilog="Example: fs dataset day_ahead -o training.parquet")
-@click.argument("task", required=False)
+@options.task
 @click.option(
     "--spine",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="A table of series, issued_at and, optionally, target_at to find features for.",
 )
-@output.weather_option
+@options.weather
 @click.option("--features", metavar="NAMES", help="Only these, like load_lag_*,temperature.")
-@click.option("--from", "first", metavar="DAY", help="Only targets from this local day on.")
-@click.option("--to", "last", metavar="DAY", help="Only targets up to and including this day.")
+@options.days
 @click.option("--build", type=int, metavar="N", help="What this earlier build gave.")
-@click.option(
-    "-o",
-    "--output",
-    "path",
-    required=True,
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The .parquet, .csv or .json file to write.",
-)
+@options.output("The .parquet, .csv or .json file to write.", required=True)
 @options.limits
+@options.as_json
 def dataset(
     task: str | None,
     spine: Path | None,
@@ -35,14 +28,15 @@ def dataset(
     last: str | None,
     build: int | None,
     path: Path,
+    as_json: bool,
 ) -> None:
     """Write a point-in-time-correct training set.
 
     Its task, weather mode and build go into a Parquet file's metadata, or else into FILE.about.json.
     """
-    output.check_ending(path)
-    with output.showing_progress():
-        rows, about = output.project_store().described_dataset(
+    exports.check_ending(path)
+    with progress.showing():
+        rows, about = options.project_store().described_dataset(
             task,
             spine=spine,
             weather=weather,
@@ -51,6 +45,10 @@ def dataset(
             last=last,
             build=build,
         )
-    output.write_frame(rows, path, about)
-    facts = ", ".join(f"{name}: {value}" for name, value in about.items())
-    click.echo(f"Wrote {rows.height:,} rows of {rows.width} columns to {path} ({facts}).", err=True)
+    exports.write_frame(rows, path, about)
+    if as_json:
+        facts: dict[str, object] = {"path": path, "rows": rows.height, "columns": rows.columns}
+        output.print_json(facts | about | {"build": int(about["build"])})
+        return
+    said = ", ".join(f"{name}: {value}" for name, value in about.items())
+    output.say(f"Wrote {rows.height:,} rows of {rows.width} columns to {path} ({said}).", err=True)

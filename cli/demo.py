@@ -2,37 +2,44 @@ import shlex
 
 import click
 
-from featurestore.cli import output
+from featurestore.cli import options, output, progress
 from featurestore.cli.build import print_build
 from featurestore.cli.train import print_training
 
 _NEXT = {
-    'forecast --at "{last_issue}"': "forecast the day after the data ends",
+    'forecast --at "{last_issue}"': "forecast the next day",
     'sql "from readings limit 5"': "look at the warehouse",
     "dataset -o training.parquet": "export the training set",
-    "train --weather past": "see what weather forecasts are worth",
+    "train --weather past": "do without weather forecasts",
 }
 
 
 @click.command(epilog="Example: fs -C demo demo")
-def demo() -> None:
+@options.limits
+@options.as_json
+def demo(as_json: bool) -> None:
     """Set up a project of simulated data, then build and train it."""
     from featurestore.demo.setup import set_up_demo
     from featurestore.demo.simulation import LAST_ISSUE
 
-    store, folder = output.project_store(), click.get_current_context().obj
+    store, folder = options.project_store(), click.get_current_context().obj
     set_up_demo(folder, store.file)
-    click.echo("Simulated data: three zones and three stations, 2022 to 2024.\n")
-    with output.showing_progress():
+    output.say("Simulated data: three zones and three stations, 2022 to 2024.\n", err=as_json)
+    with progress.showing():
         report = store.build()
         training = store.train()
         page = store.report()
+    if as_json:
+        made = {"simulated": True, "build_id": report.build_id, "run_id": training.run_id}
+        output.print_json(made | {"report": page, "scores": training.scores.to_dicts()})
+        return
     print_build(report)
     click.echo()
     print_training(training)
-    click.echo(f"The report is in {page}")
+    output.say(f"The report is in {page}")
     fs = "fs" if str(folder) == "." else f"fs -C {shlex.quote(str(folder))}"
-    click.echo("\nTry next:")
+    output.say("\nTry next:")
     for command, purpose in _NEXT.items():
+        # Never wrapped, so that it can be pasted.
         click.echo(f"  {fs} {command.format(last_issue=LAST_ISSUE):<32}  # {purpose}")
-    click.echo("For your own data, run `fs init FILE` in a new folder.")
+    output.say("For your own data, run `fs init FILE` in a new folder.")

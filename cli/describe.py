@@ -1,14 +1,14 @@
 import click
 
-from featurestore.cli import output
+from featurestore.cli import completion, options, output, tables
 
 
 @click.command(epilog="Example: fs describe load_mean_24h")
-@click.argument("name")
-@output.json_option
+@click.argument("name", shell_complete=completion.features)
+@options.as_json
 def describe(name: str, as_json: bool) -> None:
-    """Show a feature's definition, unit, inputs, freshness and share of nulls."""
-    about = output.project_store().describe(name)
+    """Show a feature's definition, inputs, freshness and nulls."""
+    about = options.project_store().describe(name)
     if as_json:
         output.print_json(about)
         return
@@ -24,6 +24,6 @@ def describe(name: str, as_json: bool) -> None:
         "nulls": share + about["null_share_of"],
         "definition": about.get("file", about["definition"]),
     }
-    output.print_table(["feature", name], [fact for fact in facts.items() if fact[1]])
+    tables.print_table(["feature", name], [fact for fact in facts.items() if fact[1]])
     if "file" in about:
         click.echo(f"\n{about['definition'].rstrip()}")

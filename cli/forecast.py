@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from featurestore.cli import options, output
+from featurestore.cli import exports, options, output, progress, tables
 
 if TYPE_CHECKING:
     import polars as pl
@@ -11,11 +11,11 @@ if TYPE_CHECKING:
 _ROWS_SHOWN = 1000
 
 
-@click.command(epilog="Example: fs build; fs forecast -o tomorrow.csv")
-@click.argument("task", required=False)
-@click.option("--at", metavar="TIME", help="Forecast from what was known at this time.")
-@click.option("--run", type=int, metavar="N", help="Use this run, not the promoted or newest one.")
-@click.option("--model", metavar="MODEL", help="Use this model of the run.")
+@click.command(epilog="Example: fs forecast day_ahead -o tomorrow.csv")
+@options.task
+@options.at("Forecast from what was known at this time.")
+@options.run("Use this run, not the promoted or newest one.")
+@options.saved_model("Use this model of the run.")
 @click.option(
     "--shift-temperature",
     type=float,
@@ -23,16 +23,10 @@ _ROWS_SHOWN = 1000
     metavar="DEGREES",
     help="A what-if: add this many °C to the weather forecast. It is not stored.",
 )
-@click.option(
-    "-o",
-    "--output",
-    "path",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write the forecast to this .parquet, .csv or .json file.",
-)
+@options.output("Write the forecast to this .parquet, .csv or .json file.")
 @options.limits
 @options.cluster
-@output.json_option
+@options.as_json
 def forecast(
     task: str | None,
     at: str | None,
@@ -50,9 +44,9 @@ def forecast(
 
     trees.skip_wrappers()
     if path:
-        output.check_ending(path)
-    with output.showing_progress():
-        issued = output.project_store().issue(
+        exports.check_ending(path)
+    with progress.showing():
+        issued = options.project_store().issue(
             task, at=at, run=run, model=model, shift_temperature=shift_temperature
         )
     about = {
@@ -60,19 +54,19 @@ def forecast(
         for name in ("task", "run_id", "model", "build_id", "weather", "unit")
     }
     if path:
-        output.write_frame(issued.rows, path, {name: str(fact) for name, fact in about.items()})
+        exports.write_frame(issued.rows, path, {name: str(fact) for name, fact in about.items()})
     if as_json:
         stored = {"issued_at": issued.issued_at, "forecast_id": issued.forecast_id}
         output.print_json(about | stored | {"forecasts": issued.rows.to_dicts()})
     else:
-        click.echo(
-            f"Task {issued.task} in {issued.unit}, issued {issued.issued_at:%Y-%m-%dT%H:%MZ}: run "
+        output.say(
+            f"Task {issued.task} in {issued.unit}, issued {issued.issued_at:%Y-%m-%dT%H:%MZ}\nRun "
             f"{issued.run_id}, {issued.model}, weather: {issued.weather}"
         )
         if not path:
             _print_rows(issued.rows)
         kept = f"Stored as forecast {issued.forecast_id}" if issued.forecast_id else "Not stored"
-        click.echo(
+        output.say(
             f"{kept}: {issued.rows.height:,} rows" + (f", written to {path}." if path else ".")
         )
     output.print_notes(issued.notes)
@@ -92,6 +86,6 @@ def _print_rows(rows: "pl.DataFrame") -> None:
         pl.col("forecast", "^q(10|90)$"),
         *["fallback"][: rows["fallback"].count()],
     )
-    output.print_table(shown.columns, shown.rows(), digits=4)
+    tables.print_table(shown.columns, shown.rows(), digits=4, keys=2)
     if rows.height > _ROWS_SHOWN:
         output.print_notes([f"These are the first {_ROWS_SHOWN:,} rows. -o FILE gives all."])

@@ -1,12 +1,13 @@
 """`fs init`."""
 
 import sys
+import tomllib
 from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-from featurestore.cli.output import print_notes
+from featurestore.cli import options, output
 from featurestore.errors import UserError
 
 
@@ -34,8 +35,11 @@ from featurestore.errors import UserError
 @click.option("--encoding", metavar="NAME", help="Of text that is not Unicode or Windows-1252.")
 @click.option("--holidays", metavar="COUNTRY", help="Whose holidays, like US or DE-BY.")
 @click.option("--near", metavar="LAT,LON", help="Download weather from the stations near here.")
+@options.as_json
 @click.pass_obj
-def init(folder: Path, /, files: tuple[str, ...], **given: str | tuple[str, ...] | None) -> None:
+def init(
+    folder: Path, /, files: tuple[str, ...], as_json: bool, **given: str | tuple[str, ...] | None
+) -> None:
     """Write a project file for these load and weather files.
 
     What the files cannot tell is asked for in a terminal, or else named as missing. An option
@@ -43,13 +47,20 @@ def init(folder: Path, /, files: tuple[str, ...], **given: str | tuple[str, ...]
     """
     from featurestore.onboarding.drafting import draft_project
     from featurestore.onboarding.writing import refuse_existing, write_project
+    from featurestore.project import PROJECT_FILE
 
     refuse_existing(folder)
-    options = {key: v if isinstance(v, str) else list(v) for key, v in given.items() if v}
-    draft = draft_project(folder, files, options, _ask if sys.stdin.isatty() else None)
-    click.echo(write_project(folder, draft), nl=False)
-    print_notes(draft.notes[:10])
-    click.echo("\nWrote featurestore.toml. Check the reasons above, then run `fs build`.", err=True)
+    settled = {key: v if isinstance(v, str) else list(v) for key, v in given.items() if v}
+    draft = draft_project(folder, files, settled, _ask if sys.stdin.isatty() else None)
+    text = write_project(folder, draft)
+    if as_json:
+        written = {"path": folder / PROJECT_FILE, "project": tomllib.loads(text)}
+        output.print_json(written | {"guesses": draft.guesses, "notes": draft.notes})
+    else:
+        click.echo(text)
+    output.print_notes(draft.notes[:10])
+    output.print_notes(draft.guesses, "Guessed")
+    output.say(f"Wrote {PROJECT_FILE}. Check its settings, then run `fs build`.", err=True)
 
 
 def _ask(question: str, check: Callable[[str], object]) -> str:

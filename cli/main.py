@@ -4,10 +4,14 @@ import atexit
 import gc
 import importlib
 import os
+import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
+from featurestore.cli.interrupts import interrupted, interruptible
+from featurestore.cli.output import say
 from featurestore.errors import UserError
 
 # Each is the function of that name in the module of that name. Modules import the library
@@ -40,6 +44,7 @@ _TUNING = {
     # Polars keeps freed memory for the next batch, which saves the system clearing it again.
     "_RJEM_MALLOC_CONF": "dirty_decay_ms:3000,muzzy_decay_ms:0,oversize_threshold:0,narenas:1",
 }
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # As shells report those signals.
 
 
 class Commands(click.Group):
@@ -53,15 +58,28 @@ class Commands(click.Group):
         command: click.Command = getattr(module, cmd_name)
         return command
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with interruptible():
+            return super().main(*args, **kwargs)
+
     def invoke(self, ctx: click.Context) -> object:
         try:
             return super().invoke(ctx)
-        except UserError as error:
-            click.echo(f"Error: {error}", err=True)
+        except BrokenPipeError:  # The reader has had enough, as `head` does.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(_PIPE_CLOSED)
+        except (UserError, KeyboardInterrupt, click.Abort) as error:
+            if not isinstance(error, UserError) or interrupted.is_set():
+                ctx.exit(_INTERRUPTED)
+            say(f"Error: {error}", err=True)
             ctx.exit(2)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Example: fs -C my-project build",
+)
 @click.option(
     "-C",
     "folder",

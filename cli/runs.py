@@ -1,25 +1,25 @@
 import click
 
-from featurestore.cli import output
+from featurestore.cli import completion, options, output, tables
 from featurestore.errors import UserError
 
 
 @click.group(invoke_without_command=True, epilog="Example: fs runs promote 3")
-@output.json_option
+@options.as_json
 @click.pass_context
 def runs(ctx: click.Context, as_json: bool) -> None:
     """List, compare and promote training runs."""
     if ctx.invoked_subcommand:
         return
-    models = output.project_store().runs()
+    models = options.project_store().runs()
     # A run's line is about its promoted model, or else its best.
     shown = models.sort("run_id", "is_promoted", "is_best", "mae").unique("run_id", keep="last")
     if as_json:
         output.print_json(shown.sort("run_id").to_dicts())
     elif shown.is_empty():
-        click.echo("There are no runs yet. Make one with `fs train`.")
+        output.say("There are no runs yet. Make one with `fs train`.")
     else:
-        output.print_table(
+        tables.print_table(
             ["run", "task", "cut-off", "weather", "model", "MAE", "MAPE %", ""],
             [
                 (
@@ -33,11 +33,11 @@ def runs(ctx: click.Context, as_json: bool) -> None:
 
 
 @runs.command(epilog="Example: fs runs compare 2 3")
-@click.argument("numbers", nargs=-1, required=True, type=int)
-@output.json_option
+@click.argument("numbers", nargs=-1, required=True, type=int, shell_complete=completion.runs)
+@options.as_json
 def compare(numbers: tuple[int, ...], as_json: bool) -> None:
     """Show every model of these runs, averaged over series."""
-    models = output.project_store().runs()
+    models = options.project_store().runs()
     for missing in set(numbers) - set(models["run_id"]):
         raise UserError(f"There is no run {missing}. `fs runs` lists them.")
     models = models.filter(models["run_id"].is_in(numbers)).sort("model", "run_id")
@@ -46,15 +46,19 @@ def compare(numbers: tuple[int, ...], as_json: bool) -> None:
     else:
         columns = ["model", "run_id", "weather", "mae", "rmse", "mape", "coverage", "skill"]
         headings = ["model", "run", "weather", "MAE", "RMSE", "MAPE %", "10-90 %", "skill %"]
-        output.print_table(headings, models.select(columns).rows(), digits=3)
+        tables.print_table(headings, models.select(columns).rows(), digits=3, keys=2)
     if models.select("task", "test_from", "test_to", "series").n_unique() > 1:
         output.print_notes(["These runs were scored on different rows, so compare their skill."])
 
 
 @runs.command(epilog="Example: fs runs promote 3 --model blend")
-@click.argument("number", type=int)
-@click.option("--model", metavar="MODEL", help="The model to serve. By default, the run's best.")
-def promote(number: int, model: str | None) -> None:
+@click.argument("number", type=int, shell_complete=completion.runs)
+@options.saved_model("The model to serve. By default, the run's best.")
+@options.as_json
+def promote(number: int, model: str | None, as_json: bool) -> None:
     """Pin the run that `fs forecast` uses. To roll back, promote the earlier one."""
-    served = output.project_store().promote(number, model)
-    click.echo(f"Run {number} now serves its task's forecasts, with {served}.")
+    served = options.project_store().promote(number, model)
+    if as_json:
+        output.print_json({"run_id": number, "model": served})
+    else:
+        output.say(f"Run {number} now serves its task's forecasts, with {served}.")

@@ -1,6 +1,6 @@
 import click
 
-from featurestore.cli import output
+from featurestore.cli import options, output, progress, scores, tables
 
 _BREAKDOWNS = {
     "lead_hours": "lead, h",
@@ -8,28 +8,34 @@ _BREAKDOWNS = {
     "holiday": "holiday",
     "peak": "daily peak",
 }
+_MEASURES = {
+    "mae": "MAE",
+    "mape": "MAPE %",
+    "bias": "bias",
+    "coverage": "10-90 %",
+    "skill": "skill %",
+}
 _MOST_LINES = 6
 
 
 @click.command(epilog="Example: fs score --from 2024-06-01")
-@click.argument("task", required=False)
-@click.option("--from", "first", metavar="DAY", help="The first local day to score.")
-@click.option("--to", "last", metavar="DAY", help="The last local day to score.")
-@output.json_option
+@options.task
+@options.days
+@options.limits
+@options.as_json
 def score(task: str | None, first: str | None, last: str | None, as_json: bool) -> None:
-    """Score stored forecasts against the actuals that have arrived."""
+    """Score stored forecasts against the actuals since."""
     import polars as pl
 
-    with output.showing_progress():
-        card = output.project_store().score(task, first=first, last=last)
+    with progress.showing():
+        card = options.project_store().score(task, first=first, last=last)
     if as_json:
-        tables = {"scores": card.scores.to_dicts(), "breakdowns": card.breakdowns.to_dicts()}
-        output.print_json(vars(card) | tables)
+        frames = {"scores": card.scores.to_dicts(), "breakdowns": card.breakdowns.to_dicts()}
+        output.print_json(vars(card) | frames)
     else:
-        click.echo(f"Task {card.task}, {card.first} to {card.last}, in {card.unit}")
-        columns = ["series", "model", "rows", "mae", "mape", "bias", "coverage", "skill"]
-        headings = ["series", "model", "rows", "MAE", "MAPE %", "bias", "10-90 %", "skill %"]
-        output.print_table(headings, card.scores.select(columns).rows(), digits=3)
+        rows = scores.rows_scored(card.scores)
+        output.say(f"Task {card.task}, {card.first} to {card.last}, {rows}, in {card.unit}")
+        scores.print_scores(card.scores, _MEASURES, card.scores["model"][0])
         models, value = card.scores["model"].unique(maintain_order=True), pl.col("value")
         for by, heading in _BREAKDOWNS.items():
             # Neighbouring hours share a line; --json has each.
@@ -45,7 +51,7 @@ def score(task: str | None, first: str | None, last: str | None, as_json: bool) 
                 .agg(mae=pl.col("mae").dot("rows") / pl.sum("rows"))
                 .pivot("model", on_columns=models, index=heading, maintain_order=True)
             )
-            click.echo(f"\nMAE by {heading.partition(',')[0]}")
-            output.print_table(errors.columns, errors.rows(), digits=3)
+            output.say(f"\nMAE by {heading.partition(',')[0]}")
+            tables.print_table(errors.columns, errors.rows(), digits=3)
     output.print_notes(card.notes)
     output.print_notes(card.warnings, "Warning")

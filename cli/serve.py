@@ -3,7 +3,7 @@ from importlib.util import find_spec
 
 import click
 
-from featurestore.cli import output
+from featurestore.cli import options, output
 from featurestore.errors import UserError
 
 
@@ -28,7 +28,7 @@ def serve(host: str, port: int) -> None:
     from featurestore.serving import server
 
     def announce(address: str) -> None:
-        click.echo(f"Serving at {address} with docs at /docs. Stop with Ctrl+C.", err=True)
+        output.say(f"Serving at {address} with docs at /docs. Stop with Ctrl+C.", err=True)
 
     with suppress(KeyboardInterrupt):
-        server.serve(output.project_store().file, host, port, announce)
+        server.serve(options.project_store().file, host, port, announce)

@@ -4,7 +4,7 @@ from dataclasses import asdict, astuple, fields
 
 import click
 
-from featurestore.cli import output
+from featurestore.cli import options, output, tables
 from featurestore.errors import UserError
 
 
@@ -30,7 +30,7 @@ from featurestore.errors import UserError
     help="How many to list.",
     show_default=True,
 )
-@output.json_option
+@options.as_json
 def stations(place: str | None, near: str | None, radius: float, limit: int, as_json: bool) -> None:
     """List Meteostat's weather stations near a place.
 
@@ -53,7 +53,7 @@ def stations(place: str | None, near: str | None, radius: float, limit: int, as_
     if as_json:
         output.print_json([asdict(station) for station in found[:limit]])
         return
-    output.print_table([f.name for f in fields(Station)], [astuple(s) for s in found[:limit]])
+    tables.print_table([f.name for f in fields(Station)], [astuple(s) for s in found[:limit]])
     if best := best_stations(found):
         ids = ", ".join(f'"{station.id}"' for station in best)
         click.echo(

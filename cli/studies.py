@@ -6,9 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import click
-
-from featurestore.cli import output
+from featurestore.cli import exports, output, tables
 
 if TYPE_CHECKING:
     import polars as pl
@@ -43,9 +41,9 @@ def print_choices(outcome: Training | Classification) -> None:
 
     for model in dict.fromkeys(fit.model for fit in outcome.fits):
         facts = pl.DataFrame([fit.facts for fit in outcome.fits if fit.model == model])
-        click.echo(f"{model}: {', '.join(map(_range, facts))}.")
+        output.say(f"{model}: {', '.join(map(_range, facts))}.")
     if found := outcome.validation:
-        click.echo(f"\nSettings were chosen on {found.first} to {found.last}, before the test:")
+        output.say(f"\nSettings were chosen on {found.first} to {found.last}, before the test:")
         mark = pl.when("is_chosen").then(pl.lit("yes"))
         _print_scores(found.scores.drop("sweep").with_columns(is_chosen=mark))
 
@@ -53,19 +51,19 @@ def print_choices(outcome: Training | Classification) -> None:
 def report_classification(found: Classification, predictions: Path | None, as_json: bool) -> None:
     if predictions:
         about = {"task": found.task, "weather": found.weather, "timing": found.timing}
-        output.write_frame(found.predictions, predictions, about)
+        exports.write_frame(found.predictions, predictions, about)
     if as_json:
         facts = ["task", "timing", "weather", "unit", "test_from", "test_to", "refit", "best_model"]
         result = {name: getattr(found, name) for name in (*facts, "warnings")}
         output.print_json(result | choices(found) | {"scores": found.scores.to_dicts()})
     else:
-        click.echo(
+        output.say(
             f"Task {found.task}: high days, told {found.timing}, {found.test_from} to "
             f"{found.test_to}, weather: {found.weather}"
             + (f", refitted every {found.refit}" if found.refit else "")
         )
         _print_scores(found.scores.rename({"threshold": f"high from {found.unit}"}))
-        click.echo(f"Best: {found.best_model}. A classification is scored, and saves no run.")
+        output.say(f"Best: {found.best_model}. A classification is scored, and saves no run.")
         print_choices(found)
     output.print_notes(found.notes)
     output.print_notes(found.warnings, "Warning")
@@ -73,7 +71,7 @@ def report_classification(found: Classification, predictions: Path | None, as_js
 
 def _print_scores(scores: pl.DataFrame) -> None:
     headings = [_HEADINGS.get(name, name.replace("_", " ")) for name in scores.columns]
-    output.print_table(headings, scores.rows(), digits=3)
+    tables.print_table(headings, scores.rows(), digits=3, keys=2)
 
 
 def _range(fact: pl.Series) -> str:

@@ -5,22 +5,23 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from featurestore.cli import options, output, studies
+from featurestore.cli import completion, exports, options, output, progress, scores, studies
 
 if TYPE_CHECKING:
     from featurestore.forecasting.train import Training
 
 
 @click.command(epilog="Example: fs train day_ahead --model lightgbm --model ar:window=30")
-@click.argument("task", required=False)
+@options.task
 @click.option(
     "--model",
     "models",
     multiple=True,
     metavar="MODEL",
+    shell_complete=completion.models,
     help="A model to run beside the baselines; repeat it for more. By default, the usual seven.",
 )
-@output.weather_option
+@options.weather
 @click.option("--test-from", metavar="DAY", help="The first local day to score.")
 @click.option("--test-to", metavar="DAY", help="The last local day to score.")
 @click.option(
@@ -31,13 +32,13 @@ if TYPE_CHECKING:
 @click.option("--refit", metavar="SPAN", help="Fit again this often in the test, such as 30d.")
 @click.option(
     "--predictions",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=options.FILE,
     help="Write every scored forecast to this .parquet, .csv or .json file.",
 )
 @click.option("--no-save", is_flag=True, help="Only backtest: fit no final model, keep no run.")
 @options.limits
 @options.cluster
-@output.json_option
+@options.as_json
 def train(
     task: str | None,
     models: tuple[str, ...],
@@ -52,20 +53,20 @@ def train(
 ) -> None:
     """Backtest models beside the baselines, then fit and save them."""
     if predictions:
-        output.check_ending(predictions)
-    store = output.project_store()
+        exports.check_ending(predictions)
+    store = options.project_store()
     asked: dict[str, Any] = {"models": models, "weather": weather, "refit": refit}
     asked |= {"test_from": test_from, "test_to": test_to, "validate_from": validate_from}
     if store.classifies(task):
-        with output.showing_progress():
+        with progress.showing():
             classified = store.classify(task, **asked)
         studies.report_classification(classified, predictions, as_json)
         return
-    with output.showing_progress():
+    with progress.showing():
         training = store.train(task, **asked, save=not no_save)
     if predictions:
         rows = training.predictions.drop("fallback")
-        output.write_frame(rows, predictions, {"task": training.task, "weather": training.weather})
+        exports.write_frame(rows, predictions, {"task": training.task, "weather": training.weather})
     if as_json:
         facts = ["task", "weather", "unit", "test_from", "test_to", "refit", "run_id", "best_model"]
         result = {name: getattr(training, name) for name in facts}
@@ -79,18 +80,14 @@ def train(
 
 
 def print_training(training: Training) -> None:
-    scores, unit = training.scores, training.unit
-    modes = scores["weather"].unique(maintain_order=True)
-    click.echo(
+    found, unit = training.scores, training.unit
+    modes = found["weather"].unique(maintain_order=True)
+    output.say(
         f"Task {training.task}, {training.test_from} to {training.test_to}, "
-        f"weather: {' and '.join(modes)}"
+        f"weather: {' and '.join(modes)}, {scores.rows_scored(found)}"
         + (f", refitted every {training.refit}" if training.refit else "")
     )
-    headings = {
-        "series": "series",
-        "model": "model",
-        **({"weather": "weather"} if len(modes) > 1 else {}),
-        "rows": "rows",
+    measures = {
         "rmse": f"RMSE {unit}",
         "mae": f"MAE {unit}",
         "mape": "MAPE %",
@@ -99,12 +96,9 @@ def print_training(training: Training) -> None:
         "peak_mae": "peak MAE",
         "coverage": "10-90 %",
     }
-    headings = {key: text for key, text in headings.items() if key == "mape" or scores[key].count()}
-    output.print_table(list(headings.values()), scores.select(list(headings)).rows(), digits=3)
-    click.echo(
-        f"Best of this run: {training.best_model}. Skill is how much lower RMSE is than persistence's."
-    )
-    if left_out := scores.group_by("series").first()["mape_left_out"].sum():
-        click.echo(f"MAPE leaves out {left_out:,} rows whose actual is zero.")
-    if training.run_id:
-        click.echo(f"Saved as run {training.run_id}.")
+    scores.print_scores(found, measures, training.best_model)
+    output.say("Skill is how much lower RMSE is than persistence's.")
+    if left_out := found.group_by("series").first()["mape_left_out"].sum():
+        output.say(f"MAPE leaves out {left_out:,} rows whose actual is zero.")
+    saved = f" Saved as run {training.run_id}." if training.run_id else ""
+    output.say(f"Best of this run: {training.best_model}.{saved}")

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from support import Project
 
+os.environ.pop("COLUMNS", None)  # Commands would fit their output to it.
+
 
 @pytest.fixture
 def project(tmp_path):

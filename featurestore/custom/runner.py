@@ -39,6 +39,7 @@ class Runner:
             [sys.executable, "-P", "-m", worker.__name__],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for the build, which then ends the worker.
         )
         assert process.stdin and process.stdout
         limit = float(os.environ.get("FEATURESTORE_FEATURE_SECONDS", _SECONDS_PER_RUN))
@@ -49,6 +50,7 @@ class Runner:
             process.kill()
 
         timer = threading.Timer(limit, stop)
+        timer.daemon = True
         timer.start()
         try:
             worker.send(process.stdin, {"file": feature.file, "text": feature.text}, readings)

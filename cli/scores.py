@@ -1,0 +1,41 @@
+"""The tables of errors that `fs train` and `fs score` print."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from featurestore.cli.output import say
+from featurestore.cli.tables import print_table
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_MOST_SERIES, _WORST = 10, 5
+
+
+def print_scores(scores: pl.DataFrame, measures: dict[str, str], model: str) -> None:
+    """A few series each get their lines; many get only their means, and `model`'s worst."""
+    import polars as pl
+
+    has_modes = "weather" in scores.columns and scores["weather"].n_unique() > 1
+    by = ["model", "weather"] if has_modes else ["model"]
+    shown = [key for key in measures if key == "mape" or scores[key].count()]
+
+    def table(rows: pl.DataFrame, keys: list[str]) -> None:
+        headings = [*keys, *(measures[key] for key in shown)]
+        print_table(headings, rows.select(*keys, *shown).rows(), digits=3, keys=len(keys))
+
+    count = scores["series"].n_unique()
+    if count <= _MOST_SERIES:
+        table(scores, ["series", *by])
+    if count > 1:
+        say(f"\nThe mean of the {count:,} series:")
+        table(scores.group_by(by, maintain_order=True).agg(pl.mean(*shown)), by)
+    if count > _MOST_SERIES:
+        say(f"\nThe highest MAPE of {model}; --json has every series:")
+        own = scores.filter(model=model).sort("mape", descending=True, nulls_last=True)
+        table(own.head(_WORST), ["series", *by[1:]])
+
+
+def rows_scored(scores: pl.DataFrame) -> str:
+    return f"{scores.unique('series', keep='first')['rows'].sum():,} rows"
