@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 
-from featurestore.errors import UserError, suggest
+from featurestore.errors import UserError, some, suggest
 from featurestore.onboarding.drafts import (
     Ask,
     Draft,
@@ -53,6 +53,7 @@ def draft_project(
     )
     zone = Zone(str(timezone.value))
     draft, loads = Draft({"timezone": Setting(zone.text, timezone.why)}, []), []
+    stations: set[str] = set()
     for sample, source in _sources(samples, interview, zone):
         patterns = list(dict.fromkeys(written[path] for path in sample.paths))
         path = Setting(patterns if len(patterns) > 1 else patterns[0])
@@ -69,6 +70,7 @@ def draft_project(
                 continue
             raise
         loads += [trial] if source.kind == "load" else []
+        stations |= set() if source.kind == "load" else set(trial.names)
         draft.sources.append(source)
         draft.notes += trial.notes
     interview.conclude()
@@ -76,6 +78,7 @@ def draft_project(
         [t.seconds for t in loads]
     )
     draft.settings |= _shared_unit(draft.sources) | _holidays(zone, interview)
+    _suggest_regions(draft, [name for trial in loads for name in trial.names], sorted(stations))
     if near := options.get("near"):
         from featurestore.onboarding.nearby import weather_near
 
@@ -83,6 +86,19 @@ def draft_project(
         source.key = _unused(source, draft.sources)
         draft.sources.append(source)
     return draft
+
+
+def _suggest_regions(draft: Draft, series: list[str], stations: list[str]) -> None:
+    if len(series) > 1 and len(stations) > 1:
+        draft.notes.insert(
+            0,
+            f"Every series gets the mean of all {len(stations):,} stations. To give each its own "
+            "weather, add [region.NAME] tables like the one that is commented out.",
+        )
+        draft.suggestions.append(
+            f"Series: {some(series, 20)}\nStations: {some(stations, 20)}\n[region.NAME]\n"
+            'series = ["SERIES"]\nstations = { "STATION" = 2, "ANOTHER" = 1 }'
+        )
 
 
 def _checked(options: Mapping[str, Value]) -> Mapping[str, Value]:

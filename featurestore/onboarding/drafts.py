@@ -37,6 +37,16 @@ class Draft:
     notes: list[str] = field(default_factory=list)
     suggestions: list[str] = field(default_factory=list)  # Tables that are written commented out.
 
+    @property
+    def guesses(self) -> list[str]:
+        tables = {"": self.settings} | {f" in [{s.kind}.{s.key}]": s.settings for s in self.sources}
+        return [
+            f'{key} = "{setting.value}"{place}: {setting.why}.'
+            for place, settings in tables.items()
+            for key, setting in settings.items()
+            if setting.guessed
+        ]
+
 
 @dataclass
 class Interview:
@@ -75,6 +85,17 @@ class Interview:
             return Setting(self.answers[question], "your answer")
         self.missing.setdefault(key, question)
         return Setting(choices[0])
+
+    def confirm(
+        self,
+        key: str,
+        found: Setting,
+        question: str,
+        choices: Sequence[str],
+        check: Callable[[str], object] | None = None,
+    ) -> Setting:
+        """A guess stands only where nobody can be asked."""
+        return self.settle(key, question, choices, check) if found.guessed and self.ask else found
 
     def conclude(self) -> None:
         if self.missing:

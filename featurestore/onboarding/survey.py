@@ -10,12 +10,13 @@ from featurestore.errors import UserError
 from featurestore.onboarding.drafts import Draft, Interview, Setting, SourceDraft, option
 from featurestore.onboarding.measures import find_decimal, find_measures, find_names
 from featurestore.onboarding.samples import Sample
-from featurestore.onboarding.timing import find_stamps, find_time
+from featurestore.onboarding.stamping import find_stamps
+from featurestore.onboarding.timing import find_time
 from featurestore.onboarding.vocabulary import load_unit, short_name, temperature_unit
 from featurestore.onboarding.writing import project_text
 from featurestore.project import HOUR, Kind, parse_project
 from featurestore.project.schema import as_list
-from featurestore.project.units import LoadUnit
+from featurestore.project.units import LoadUnit, TemperatureUnit
 from featurestore.project.zones import Zone
 from featurestore.sources.periods import times_of_day
 from featurestore.sources.reading import read_file
@@ -28,6 +29,7 @@ class Trial:
 
     seconds: int
     days: list[date]  # The first and the last.
+    names: list[str]  # Of its series or stations.
     notes: list[str]
 
 
@@ -60,7 +62,7 @@ def draft_sources(sample: Sample, interview: Interview, zone: Zone) -> list[Sour
             **timing,
             "issued_at": None if is_load else timing.get("issued_at"),
             "timezone": interview.given(_clock_option(bool(load))) or timing.get("timezone"),
-            "stamps": find_stamps(sample, interview, time, stamps, hours, zone)
+            "stamps": find_stamps(sample, interview, time, stamps, columns, zone)
             if is_load
             else None,
             value_key: values,
@@ -95,9 +97,7 @@ def try_out(draft: SourceDraft, sample: Sample, interview: Interview, zone: Zone
         raise UserError(f"{sample.table.label} has no values. Start from a file that has some.")
     is_load = draft.kind == "load"
     heading = as_list(draft.settings["value" if is_load else "temperature"].value)[0]
-    draft.settings["unit"] = interview.given("unit" if is_load else "temperature_unit") or (
-        _load_unit if is_load else _temperature_unit
-    )(heading, rows["value"])
+    draft.settings["unit"] = _unit(heading, rows["value"], sample, interview, is_load)
     local = rows["valid_at"].dt.convert_time_zone(zone.text)
     count = rows["name"].n_unique()
     draft.summary = (
@@ -107,7 +107,8 @@ def try_out(draft: SourceDraft, sample: Sample, interview: Interview, zone: Zone
     )
     lengths = Counter(dict(rows["seconds"].value_counts().sort("seconds").rows()))
     seconds = lengths.most_common(1)[0][0] if local.n_unique() > 1 else HOUR
-    return Trial(seconds, local.dt.date().sort().gather([0, -1]).to_list(), notes)
+    days = local.dt.date().sort().gather([0, -1]).to_list()
+    return Trial(seconds, days, sorted(rows["name"].unique()), notes)
 
 
 def _read(draft: SourceDraft, sample: Sample, zone: Zone) -> tuple[pl.DataFrame, list[str]]:
@@ -138,6 +139,19 @@ def _settle_clock(draft: SourceDraft, sample: Sample, interview: Interview, zone
         lambda text: text == "padded" or Zone(text),
     )
     draft.settings["dst" if answer.value == "padded" else "timezone"] = answer
+
+
+def _unit(
+    heading: str, values: pl.Series, sample: Sample, interview: Interview, is_load: bool
+) -> Setting:
+    if given := interview.given(key := "unit" if is_load else "temperature_unit"):
+        return given
+    question = f'In which unit is "{heading}" in {sample.label}?'
+    if is_load:
+        found = _load_unit(heading, values)
+        return interview.confirm(key, found, question, ["MW", "kW", "kWh"], LoadUnit)
+    found = _temperature_unit(heading, values)
+    return interview.confirm(key, found, question, ["C", "F"], TemperatureUnit)
 
 
 def _load_unit(heading: str, values: pl.Series) -> Setting:

@@ -2,15 +2,12 @@
 
 import re
 
-import polars as pl
-
 from featurestore.errors import UserError
 from featurestore.onboarding.drafts import Interview, Setting, Settings
 from featurestore.onboarding.samples import Sample
 from featurestore.onboarding.vocabulary import means, words
 from featurestore.project import HOUR
 from featurestore.project.schema import as_list
-from featurestore.project.zones import Zone
 from featurestore.sources.spellings import ORDERS, take_apart
 from featurestore.sources.stamps import Stamps
 
@@ -134,44 +131,3 @@ def _zone(sample: Sample, heading: str) -> Setting | None:
             if not rest:
                 return Setting(f"Etc/GMT{-hours:+}", f"the file gives a fixed UTC{hours:+}")
     return None
-
-
-def find_stamps(
-    sample: Sample,
-    interview: Interview,
-    time: list[str],
-    stamps: Stamps,
-    hours: list[str],
-    zone: Zone,
-) -> Setting | None:
-    """Whether load's stamps start or end their intervals. `hours` head a row-a-day table."""
-    if given := interview.given("stamps"):
-        return given
-    parts = stamps.parts.drop_nulls("local").sort("local")
-    numbers = {*parts["number"].drop_nulls().unique(), *(int(h) for h in hours if h.isdigit())}
-    if parts["ranged"].any() or any("-" in hour for hour in hours):
-        return Setting("start", "each row gives its start and its end")
-    for side in ("start", "end"):
-        if said := [heading for heading in time if means(heading, side)]:
-            return Setting(side, f'"{said[0]}" says so')
-    if max(numbers, default=0) > 25 or (stamps.dates_only and not hours):
-        return None
-    if 0 in numbers or (hours and re.match("0?0:00", hours[0])):
-        return Setting("start", "a day's first hour is 0")
-    if 24 in numbers or parts["day_end"].any() or (hours and hours[-1].startswith("24")):
-        return Setting("end", "a day's last hour is 24")
-    if parts["local"].unique().sort().diff().dt.total_seconds().median() in range(1, 61):
-        return Setting("start", "rows are so close that it hardly matters")
-    if not numbers and not hours and _opens_a_day(parts, zone, means(time[0], "utc")):
-        return Setting("start", "the first stamp is a midnight and the last is not", guessed=True)
-    first = hours[0] if hours else parts["text"].first()
-    question = f'Does a stamp in {sample.label}, such as "{first!s}", start or end its interval?'
-    return interview.settle("stamps", question, ["start", "end"])
-
-
-def _opens_a_day(parts: pl.DataFrame, zone: Zone, in_utc: bool) -> bool:
-    """On the clock as written, or on the project's if the file is in UTC."""
-    written = parts["local"].gather([0, -1]) if parts.height else parts["local"]
-    on_zone = written.dt.replace_time_zone("UTC").dt.convert_time_zone(zone.text)
-    clocks = [written, on_zone] if in_utc or (parts["offset"] == 0).any() else [written]
-    return any((c.dt.time().to_physical() == 0).to_list() == [True, False] for c in clocks)

@@ -34,6 +34,8 @@ MEANINGS = {
     "utc": r"\b(utc|gmt)\b(?! \d)",
     "start": r"\b(start|begin)|\b(from|von|hb)\b",
     "end": r"\bend(ing|e)?\b|\b(to|bis|he)\b",
+    "stamped at the start": r"\b(hour|interval|period) (beginning|starting)\b",
+    "stamped at the end": r"\b(hour|interval|period) ending\b",
     "issued_at": r"issue|\brun\b|\binit|reference|forecast (made|created|origin)",
     "available_at": r"availab|publi|releas|received",
 }

@@ -1,5 +1,6 @@
 """`fs init`, on small files."""
 
+import json
 import tomllib
 
 import polars as pl
@@ -190,3 +191,65 @@ def test_never_overwrites(tmp_path):
     assert result.exit_code == 2
     assert "never overwritten" in result.stderr
     assert (tmp_path / "featurestore.toml").read_text() == "# mine"
+
+
+def test_a_guess_is_announced(tmp_path):
+    (tmp_path / "a.csv").write_text(hourly("time,load", ["500"]))
+    result = init(tmp_path, "a.csv", *KNOWN, "--json")
+    printed = json.loads(result.stdout)
+    assert printed["project"] == tomllib.loads((tmp_path / "featurestore.toml").read_text())
+    guessed = [guess.partition(":")[0] for guess in printed["guesses"]]
+    assert guessed == ['unit = "MW"', 'stamps = "start" in [load.a]']
+    assert result.stderr.count("Guessed: ") == 2
+
+
+def test_nothing_is_guessed_where_someone_can_be_asked(tmp_path):
+    (tmp_path / "a.csv").write_text(hourly("time,load,temp", ["500,20"]))
+    answers, options = iter(["end", "kWh", "F"]), {"timezone": "UTC", "delay": "1h"}
+    draft = draft_project(tmp_path, ["a.csv"], options, lambda *_: next(answers))
+    load, weather = (source.settings for source in draft.sources)
+    found = load["stamps"], draft.settings["unit"], weather["unit"]
+    assert [setting.value for setting in found] == ["end", "kWh", "F"]
+    assert draft.guesses == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        hourly("time,mw", ["5"]).replace("01-15 00:00,5", "01-15 00:00,MISSING"),
+        hourly("time,mw", ["5"], "2024-03-09 00:00").replace("2024-03-10 03:00,5\n", ""),
+    ],
+    ids=["padded to midnight", "hour-ending at a clock change"],
+)
+def test_opening_at_midnight_yields_to_signs_of_an_end(run, text):
+    assert "\n  --stamps: " in run({"a.csv": text}, *KNOWN)
+
+
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("load_hour_ending.csv", "time,mw"),
+        ("a.csv", "time,MW (interval ending)"),
+        ("a.csv", "All times are hour ending\ntime,mw"),
+    ],
+)
+def test_stamps_are_read_from_wherever_the_file_says(run, name, header):
+    [source] = run({name: hourly(header, ["5"])}, *KNOWN)["load"].values()
+    assert source["stamps"] == "end"
+
+
+@pytest.mark.parametrize("zones", [["UTC"], ["America/New_York", "--load-timezone", "UTC"]])
+def test_a_real_hour_ending_file_is_not_taken_to_start(tmp_path, real_data, zones):
+    result = init(tmp_path, str(real_data / "eia930/PJM.csv"), "--delay=1h", "--timezone", *zones)
+    assert (result.exit_code, "--stamps: " in result.stderr) == (2, True)
+
+
+def test_regions_are_suggested_for_several_series_and_stations(run, tmp_path):
+    files = {
+        "load.csv": hourly("time,north_mw,south_mw", ["5,6"]),
+        "weather.csv": hourly("time,city,temp_c", ["Leeds,3", "Bath,5"]),
+    }
+    assert "region" not in run(files, *KNOWN)
+    assert (
+        "# Stations: Bath, Leeds\n# [region.NAME]" in (tmp_path / "featurestore.toml").read_text()
+    )
