@@ -17,8 +17,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {shown}." if names else "There are none."
 
 
-def some(names: Iterable[str], shown: int = 10) -> str:
+def some(names: Iterable[str]) -> str:
+    return first_few(sorted(names), 10)
+
+
+def first_few(names: list[str], shown: int) -> str:
     """The first few names, and how many more there are."""
-    ordered = sorted(names)
-    more = f" and {len(ordered) - shown:,} more" if len(ordered) > shown else ""
-    return ", ".join(ordered[:shown]) + more
+    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + more

@@ -8,7 +8,7 @@ with stored as (
     from raw.$kind as raw
     join meta.deliveries as delivery using (delivery_id)
     where delivery.source = $source and delivery.build_id >= $since_build
-        and raw.measure = $measure
+        and raw.measure = $measure and $among
     group by all
 )
 

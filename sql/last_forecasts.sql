@@ -1,10 +1,18 @@
--- A task's stored forecasts whose actual has arrived. Of reruns of one issue, the last counts.
+-- A task's stored forecasts whose actual has arrived.
+-- Of reruns of one issue, hindsight must not win: one that was made live counts before a replay, one
+-- within an hour of its schedule before a later one, and then the last.
 -- Grain: (series, scheduled_at, target_at).
 select f.*, label.value as actual, c.local_date, c.hour, c.is_holiday
 from (
     from results.forecasts
     where task = $task
-    qualify forecast_id = max(forecast_id) over (partition by series, scheduled_at)
+    qualify rank() over (
+        partition by series, scheduled_at
+        order by
+            stored_at > issued_at + interval 1 hour,
+            greatest(issued_at, scheduled_at + interval 1 hour),
+            forecast_id desc
+    ) = 1
 ) as f
 join history.$target as label on label.series = f.series and label.valid_at = f.target_at
 left join meta.series as s on s.series = f.series

@@ -1,9 +1,11 @@
 """One audit from start to finish."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import duckdb
 import polars as pl
 
 from featurestore.audit.cutting import as_known
@@ -21,8 +23,8 @@ from featurestore.features.join import Join
 from featurestore.project import CustomFeature, Project
 from featurestore.quality.arrivals import arrivals
 from featurestore.raw.ledger import read_ledger
-from featurestore.sql import statement
-from featurestore.storage.database import Connection, frame
+from featurestore.sql import literal, statement
+from featurestore.storage.database import Connection, frame, newest_build
 from featurestore.training.tasks import weather_mode
 
 _CASES_AT_ONCE = 200
@@ -87,6 +89,17 @@ def audit(db: Connection, folder: Path | None, samples: int, seed: int) -> Audit
     return result
 
 
+def _held_back(db: Connection, feature: CustomFeature) -> list[str]:
+    """What the last build found in this very text, on rows that another sample may miss."""
+    with suppress(duckdb.CatalogException):  # No build has had such a feature yet.
+        query = (
+            f"select problem from meta.custom_features where build_id = {newest_build(db)} and "
+            f"fingerprint = {literal(feature.fingerprint)} and problem is not null"
+        )
+        return [problem for (problem,) in db.execute(query).fetchall()]
+    return []
+
+
 def _try_files(
     db: Connection, project: Project, folder: Path | None, runner: Runner, seed: int, result: Audit
 ) -> list[CustomFeature]:
@@ -103,6 +116,7 @@ def _try_files(
         try:
             Trial(db, project, runner, declared(feature), seed).run()
             passed += [feature] if key in published else []
+            result.failures += _held_back(db, feature) if key not in published else []
         except Flawed as error:
             result.findings += error.findings
         except UserError as error:

@@ -11,7 +11,7 @@ from featurestore.project import Project, parse_project
 from featurestore.raw.changes import Change
 from featurestore.raw.deliveries import deliver
 from featurestore.raw.ledger import Ledger, record
-from featurestore.raw.restating import check_restatable
+from featurestore.raw.restating import check_replaceable, check_restatable
 from featurestore.storage.database import Connection, append
 
 
@@ -36,12 +36,12 @@ def take_in(
             if source.label in before.generations:
                 report.notes.append(f"[{source.label}] is restated from its files as they are now.")
             record(db, "meta.sources", (source.label, build_id, generation.fingerprint))
-    if before.project_text:
-        report.notes += [
-            f"[{source.label}] has left the project. Its values stay in raw, and return with it."
-            for source in parse_project(before.project_text).sources()
-            if source.label not in report.sources
-        ]
+    earlier = list(parse_project(before.project_text).sources()) if before.project_text else []
+    gone = [source for source in earlier if source.label not in report.sources]
+    report.notes += [
+        f"[{source.label}] has left the project. Its values stay in raw, and return with it."
+        for source in gone
+    ]
     record(db, "meta.idle_builds", *((at,) for at in idle_times))
     record(db, "meta.builds", (build_id, ledger.built_at, ledger.project_text, ledger.recipe))
     if project.events:
@@ -51,6 +51,9 @@ def take_in(
         named = events.rename({"start": "starts_at", "end": "ends_at"})
         append(db, "raw.events", named.with_columns(build_id=pl.lit(build_id)))
     deliver_all(db, changes, ledger, report)
+    if not force and (new := [s for s in project.sources() if s.label not in before.generations]):
+        for source in gone:
+            check_replaceable(db, source, new, before)
 
 
 def deliver_all(db: Connection, changes: list[Change], ledger: Ledger, report: BuildReport) -> None:

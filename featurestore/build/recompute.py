@@ -20,7 +20,7 @@ from featurestore.history.energy import energy_tracks
 from featurestore.history.grid import SECOND, UTC_TIME, Grid
 from featurestore.history.station_mean import OFFSET_DAYS
 from featurestore.history.suspects import DAYS_JUDGED_BY
-from featurestore.history.versions import STEPS_PER_TRACK
+from featurestore.history.versions import NEVER, STEPS_PER_TRACK
 from featurestore.project import AHEAD_KINDS, DAY
 from featurestore.sql import literal, statement
 from featurestore.storage.database import Connection, append, frame, run
@@ -88,7 +88,7 @@ def _region_batch(
     for zone, since in sorted(by_zone.items()):
         for region, at in since.items():
             for name in weights.get(region, ()):
-                stations[name] = min(stations.get(name, 2**62), at - WEATHER_LOOKBACK)
+                stations[name] = min(stations.get(name, NEVER), at - WEATHER_LOOKBACK)
         tracks = pl.DataFrame({"name": list(since)}).join(measures, how="cross")
         tracks = tracks.sort("name", "measure").with_row_index("track")
         edges.append(_edge(db, inputs, "weather", zone, since, tracks))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from featurestore.build.report import BuildReport
+from featurestore.errors import first_few
 from featurestore.history.feeds import Feeds
 from featurestore.history.grid import SECOND
 from featurestore.history.versions import same_as
@@ -83,5 +84,4 @@ class Tallies:
 
 def _listed(counts: Counter[str]) -> str:
     rows = sorted(counts.items(), key=lambda row: (-row[1], row[0]))
-    shown = ", ".join(f"{name} ({count:,})" for name, count in rows[:_NAMES_SHOWN])
-    return shown + (f" and {len(rows) - _NAMES_SHOWN} more" if len(rows) > _NAMES_SHOWN else "")
+    return first_few([f"{name} ({count:,})" for name, count in rows], _NAMES_SHOWN)

@@ -9,19 +9,19 @@ from uuid import uuid4
 
 from filelock import FileLock
 
-_PREFIX = ".work-"
+_PREFIX, _DIGITS = ".featurestore-work-", 12
 
 
 @contextmanager
 def scratch(parent: Path) -> Iterator[Path]:
     """Inside `parent`, or if that cannot be written, with the system's temporary files."""
-    name = _PREFIX + uuid4().hex[:12]
+    name = _PREFIX + uuid4().hex[:_DIGITS]
     try:
         lock = _claim(folder := parent / name)
     except OSError:
         lock = _claim(folder := Path(tempfile.gettempdir()) / name)
     try:
-        for other in folder.parent.glob(f"{_PREFIX}*/"):
+        for other in folder.parent.glob(f"{_PREFIX}{'[0-9a-f]' * _DIGITS}/"):
             with suppress(OSError):  # It is in use.
                 _clear(other, _claim(other))
         folder.mkdir()

@@ -14,19 +14,19 @@ from featurestore.compute.resources import resources
 from featurestore.features.catalog import Feature, catalog
 from featurestore.features.join import Join, load_version, state_table
 from featurestore.forecasting.catching_up import values_needed
-from featurestore.forecasting.fallbacks import target_weather
+from featurestore.forecasting.fallbacks import WEATHER_AGE, target_weather
 from featurestore.models.autoregression import AR_FEATURES
 from featurestore.models.base import Floats, Model, Rows, own_feature
 from featurestore.models.baselines import BASELINE_FEATURES
 from featurestore.models.blend.model import BLEND_FEATURES
 from featurestore.project import DAY, Project, Task, WeatherMode
+from featurestore.sources.spines import ROW_KEY
 from featurestore.sql import literal, literals, statement
 from featurestore.storage.database import Connection, frame, value
 from featurestore.training.joining import joined, late_start, range_of
 from featurestore.training.tasks import task_spine
 
 _ROWS_PER_BATCH = 300_000
-_ORDER = ["series", "issued_at", "target_at"]
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,8 @@ class Examples:
         always = {own_feature(target, name) for name in (*BASELINE_FEATURES, "age_hours")}
         always |= {*AR_FEATURES, *BLEND_FEATURES}
         columns = [f for f in catalog(self.project) if f.name in always or f in self.features]
-        asked = frame(self.db, spine, **inputs).sort(_ORDER)
+        columns += [WEATHER_AGE] * any(f.group == "weather" for f in self.features)
+        asked = frame(self.db, spine, **inputs).sort(ROW_KEY)
         asked = asked.with_columns(issue=pl.struct("series", "issued_at").rle_id())
         table = joined(self.db, Join(self.project.interval, self.weather, calendar), asked, columns)
         recent = self._recent(asked.select("issue", "series", "issued_at").unique("issue"))
@@ -141,12 +142,12 @@ class Examples:
         key = target_weather(self.features)
         if self.weather != "forecast" or key is None:
             return rows, 0
-        lacking = rows.table.filter(pl.col(key).is_null()).select(_ORDER)
+        lacking = rows.table.filter(pl.col(key).is_null()).select(ROW_KEY)
         if lacking.is_empty():
             return rows, 0
         join = Join(self.project.interval, "perfect", observed_by=cut_off)
         observed = joined(self.db, join, lacking, at_targets).drop_nulls(key)
-        table = rows.table.update(observed, on=_ORDER, include_nulls=True, maintain_order="left")
+        table = rows.table.update(observed, on=ROW_KEY, include_nulls=True, maintain_order="left")
         return replace(rows, table=table), observed.height
 
     def _recent(self, issues: pl.DataFrame) -> Floats:

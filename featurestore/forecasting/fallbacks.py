@@ -1,10 +1,11 @@
 """Which inputs a row lacks, and which features a model can still use without them."""
 
 from dataclasses import dataclass
+from math import inf
 
 import polars as pl
 
-from featurestore.features.catalog import Feature, Lag, State, Window
+from featurestore.features.catalog import Feature, Lag, State, Timing, Window
 from featurestore.models.base import Rows
 from featurestore.project import DAY, HOUR
 
@@ -13,6 +14,15 @@ _WEEK = 7 * DAY
 SLACK_HOURS = 3
 
 NO_WEATHER, STALE_LOAD, NO_LOAD = "no_weather", "stale_load", "no_load"
+STALE_WEATHER, _WEATHER_SLACK_HOURS = "stale_weather", 24
+
+WEATHER_AGE = Feature(
+    "weather age",  # No feature of the catalog can have this name.
+    "weather",
+    Timing("(epoch(asked.issued_at) - epoch(weather_state.valid_at)) / 3600", False, "weather"),
+    "h",
+    "Time from the newest observed weather to the issue.",
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,7 @@ class Usual:
     load_age_hours: float
     has_target_weather: bool
     longest_lead_hours: float
+    weather_age_hours: float = inf  # It matters only to a fit that has no other weather.
 
     @staticmethod
     def of(rows: Rows) -> "Usual":
@@ -31,7 +42,10 @@ class Usual:
             pl.col("lead_hours").max(),
             pl.col(key).is_not_null().mean() > 0.5 if key else pl.lit(False),
         ).row(0)
-        return Usual(float("inf") if age is None else age, bool(weather), lead or 0.0)
+        has_age = not weather and WEATHER_AGE.name in rows.table.columns
+        oldest = rows.table[WEATHER_AGE.name].quantile(0.9, "higher") if has_age else None
+        ages = [inf if hours is None else hours for hours in (age, oldest)]
+        return Usual(ages[0], bool(weather), lead or 0.0, ages[1])
 
     def lacks(self, rows: Rows) -> pl.Series:
         """For each row, what it lacks, such as `stale_load+no_weather`; empty for nothing."""
@@ -45,6 +59,9 @@ class Usual:
         )
         key = target_weather(rows.features) if self.has_target_weather else None
         weather = pl.when(pl.col(key).is_null() if key else False).then(pl.lit(NO_WEATHER))
+        if self.weather_age_hours < inf:
+            is_stale = pl.col(WEATHER_AGE.name) > self.weather_age_hours + _WEATHER_SLACK_HOURS
+            weather = pl.when(is_stale).then(pl.lit(STALE_WEATHER))
         return rows.table.select(
             lacks=pl.concat_str(load, weather, separator="+", ignore_nulls=True)
         ).to_series()
@@ -55,6 +72,8 @@ class Usual:
     def _survives(self, feature: Feature, lack: str) -> bool:
         if feature.group == "custom":  # It describes the newest interval known.
             return lack not in (STALE_LOAD, NO_LOAD)
+        if lack == STALE_WEATHER:
+            return feature.group != "weather"
         if lack == NO_WEATHER and feature.group == "weather":
             match feature.definition:
                 case Lag(span=span):

@@ -103,13 +103,15 @@ class Forecaster:
     def to_arrays(self) -> Fitted:
         kept = self.fitted if self.fitted and self.model.is_saved else {}
         learned = {f"fitted/{key}": part for key, part in kept.items()}
-        return {"usual": np.array([*astuple(self.usual), self.fitted is not None]), **learned}
+        return {"usual": np.insert(astuple(self.usual), 3, self.fitted is not None), **learned}
 
     @staticmethod
     def from_arrays(model: Model, arrays: Fitted) -> "Forecaster":
-        age, weather, lead, is_fitted = np.asarray(arrays["usual"]).tolist()
+        age, weather, lead, is_fitted, *more = np.asarray(arrays["usual"]).tolist()
         learned = {k.removeprefix("fitted/"): v for k, v in arrays.items() if k != "usual"}
-        return Forecaster(model, Usual(age, bool(weather), lead), learned if is_fitted else None)
+        return Forecaster(
+            model, Usual(age, bool(weather), lead, *more), learned if is_fitted else None
+        )
 
 
 def _fit(model: Model, usual: Usual, rows: Rows, lacks: str) -> Fitted | None:

@@ -129,8 +129,9 @@ class _Total:
 
     def add(self, trial: Trial) -> None:
         mode = pl.lit(self.weather).alias("weather")
-        self.scores += [scores.with_columns(mode) for scores in trial.scores]
-        for rows in trial.predictions:
+        if trial.scored:
+            rows, scores = trial.scored
+            self.scores.append(scores.with_columns(mode))
             labelled = rows.with_columns(mode) if self.period.cold_start else rows
             labelled.write_parquet(packed := io.BytesIO(), compression="lz4", statistics=False)
             self.packed.append(packed.getvalue())

@@ -27,8 +27,7 @@ class Trial:
     """A reading of the rows in one weather mode, and what came of it."""
 
     weather: WeatherMode
-    predictions: list[pl.DataFrame] = field(default_factory=list)
-    scores: list[pl.DataFrame] = field(default_factory=list)
+    scored: tuple[pl.DataFrame, pl.DataFrame] | None = None  # Predictions and scores, if any.
     fits: list[FitFacts] = field(default_factory=list)
     saved: list[pl.DataFrame] = field(default_factory=list)  # The final fits, as `members`.
     short: set[str] = field(default_factory=set)  # Series with too little to fit on.
@@ -75,9 +74,8 @@ class Plan:
             first = ["series", "model", "issued_at", "target_at", "forecast", "actual"]
             rows = rows.select(*first, *quantile_columns(rows), "fallback")
             rows, trial.others = with_others(examples, _by_series_and_model(rows))
-            trial.predictions.append(rows)
             order = rows["model"].unique(maintain_order=True)
-            trial.scores.append(_by_series_and_model(score(examples.db, rows), order))
+            trial.scored = rows, _by_series_and_model(score(examples.db, rows), order)
         return trial
 
     def _jobs(

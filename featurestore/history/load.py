@@ -7,7 +7,7 @@ from featurestore.history.grid import Grid
 from featurestore.history.interpolation import with_gaps_filled
 from featurestore.history.priority import merge_sources
 from featurestore.history.resampling import spans_on_grid
-from featurestore.history.suspects import is_wild, load_limits
+from featurestore.history.suspects import MARKERS, NOT_BELOW_USUAL, is_wild, load_limits
 from featurestore.history.versions import position, quality, superseded_at
 from featurestore.project import HOUR, Project
 
@@ -19,7 +19,11 @@ def load_history(feeds: Feeds, grid: Grid, project: Project, events: pl.DataFram
     versions = merge_sources(
         on_grid.with_columns(track=feeds.setting("track"), priority=feeds.setting("priority"))
     )
-    wild = pl.lit(is_wild(versions, grid, load_limits(project))) & feeds.setting("is_main")
+    wild = pl.lit(is_wild(versions, grid, load_limits(project)))
+    if versions["value"].lt(0).any():
+        is_marker = (pl.col("value") * feeds.setting("divisor")).round(4).is_in(MARKERS)
+        wild |= is_marker & pl.lit(is_wild(versions, grid, NOT_BELOW_USUAL))
+    wild &= feeds.setting("is_main")
     excluded, vouched = (_during(events, action, feeds, grid) for action in ("exclude", "vouch"))
     judged = versions.with_columns(suspect=excluded | (wild & ~vouched))
     return with_gaps_filled(judged, grid)

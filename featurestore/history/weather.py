@@ -8,21 +8,23 @@ from featurestore.history.interpolation import with_gaps_filled
 from featurestore.history.priority import merge_sources
 from featurestore.history.resampling import instants_on_grid
 from featurestore.history.station_mean import station_mean
-from featurestore.history.suspects import TEMPERATURE_LIMITS, is_wild
+from featurestore.history.suspects import IMPOSSIBLE_TEMPERATURE, TEMPERATURE_LIMITS, is_wild
 from featurestore.history.versions import quality, superseded_at
 
 
 def observed_at_stations(feeds: Feeds, grid: Grid) -> pl.DataFrame:
     values = feeds.values.with_columns(value=in_project_unit(feeds))
     versions = _merged(instants_on_grid(values, grid, feeds.setting("delay")), feeds)
-    wild = pl.lit(is_wild(versions, grid, TEMPERATURE_LIMITS)) & feeds.setting("is_main")
-    return versions.filter(~wild)
+    wild = pl.lit(is_wild(versions, grid, TEMPERATURE_LIMITS)) | IMPOSSIBLE_TEMPERATURE
+    return versions.filter(~(wild & feeds.setting("is_main")))
 
 
 def forecast_at_stations(feeds: Feeds, grid: Grid) -> pl.DataFrame:
     """Each run is put on the grid and interpolated as a track of its own."""
     values, runs = as_runs(feeds)
-    values = values.with_columns(value=in_project_unit(feeds), feed="run")
+    values = values.with_columns(value=in_project_unit(feeds))
+    values = values.filter(~(IMPOSSIBLE_TEMPERATURE & feeds.setting("is_main")))
+    values = values.with_columns(feed="run")
     on_grid = instants_on_grid(values, grid, delay=None)
     tracks = on_grid.rename({"feed": "track"}).sort("track", "step").with_columns(suspect=False)
     filled = with_gaps_filled(tracks, grid).rename({"track": "run"}).join(runs, on="run")

@@ -104,8 +104,8 @@ def _operating(examples: Examples, choice: Choice) -> tuple[Examples, list[str]]
     run_id, notes = choice.run.run_id, []
     if not choice.is_pinned:
         notes.append(
-            f"No run is promoted, so the newest serves: run {run_id}, with {choice.model}. Pin it "
-            f"with `fs runs promote {run_id}`."
+            f"No run is promoted, so the newest usable one serves: run {run_id}, with "
+            f"{choice.model}. Pin it with `fs runs promote {run_id}`."
         )
     if examples.weather == "perfect":
         mode: WeatherMode = "forecast" if examples.project.has_weather_forecasts else "past"
@@ -160,6 +160,7 @@ def _fit_rows(live: Live, series: str) -> Rows:
 
 _REASONS = {
     "no_weather": "have no weather forecast, and come from a model without one",
+    "stale_weather": "have stale weather, and come from a model without any",
     "stale_load": "have stale load, and do without its recent values",
     "no_load": "have no load of the last week",
     "short_history": "repeat the last known day: the run had too little of this series to fit on",

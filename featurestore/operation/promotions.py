@@ -20,7 +20,8 @@ class Choice:
 
 
 def serving(results: Path, task: str, run_id: int | None, model: str | None) -> Choice:
-    """The run asked for, or else the promoted one, or else the newest."""
+    """The run asked for, or else the promoted one, or else the newest with weather that can be had."""
+    newest = None
     if run_id is None and results.exists():
         with connect() as db:
             attach(db, results, "results")
@@ -28,9 +29,14 @@ def serving(results: Path, task: str, run_id: int | None, model: str | None) -> 
                 f"select run_id, model from results.promotions where task = {literal(task)} "
                 "order by promotion_id desc limit 1"
             ).fetchall()
+            newest = value(
+                db,
+                "select arg_max(run_id, (weather != 'perfect', run_id)) from results.runs "
+                f"where task = {literal(task)}",
+            )
         for promoted_run, promoted_model in last:
             run_id, model = promoted_run, model or promoted_model
-    run = read_run(results, task, run_id)
+    run = read_run(results, task, newest if run_id is None else run_id)
     return Choice(run, model or run.best_model, is_pinned=run_id is not None)
 
 

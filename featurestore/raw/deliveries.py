@@ -1,6 +1,7 @@
 """Appends what is new in a file to `raw`, and reads deliveries back."""
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 import polars as pl
 
@@ -8,6 +9,7 @@ from featurestore.errors import UserError
 from featurestore.project import DAY, Kind, Project
 from featurestore.raw.changes import Change, download_folder
 from featurestore.raw.ledger import Ledger, record
+from featurestore.sources.duplicates import KEY
 from featurestore.sources.limits import MOST_YEARS
 from featurestore.sql import literal, statement
 from featurestore.storage.database import Connection, append, frame, value
@@ -26,7 +28,6 @@ RAW_TABLES: dict[Kind, RawTable] = {
     "known_ahead": RawTable("series", "available_at"),
     "load_forecast": RawTable("series", "issued_at"),
 }
-KEY = ["name", "measure", "valid_at", "stated_at"]
 
 
 def deliver(db: Connection, change: Change, build_id: int, ledger: Ledger) -> list[str]:
@@ -38,16 +39,29 @@ def deliver(db: Connection, change: Change, build_id: int, ledger: Ledger) -> li
         "select arg_max(seconds, (last_at, delivery_id)) from meta.deliveries where "
         f"source = {literal(label)} and kind = {literal(change.kind)} and build_id >= {since_build}",
     )
-    seen, notes = change.seen, []
+    seen, notes = change.seen, list[str]()
     record(db, "meta.files", (label, change.file, build_id, seen.stat, seen.fingerprint))
     for reading in change.read(usual_seconds):
         rows = reading.rows
+        if change.kind in ("load", "weather"):
+            rows = _already_begun(rows, change, notes)
         if (label, change.file) in ledger.files and not rows.is_empty():
             rows = _differing(db, change, rows, since_build)
         if not rows.is_empty():
             _store(db, change, rows, build_id)
         notes += reading.notes
     return list(dict.fromkeys(notes))
+
+
+def _already_begun(rows: pl.DataFrame, change: Change, notes: list[str]) -> pl.DataFrame:
+    """Nothing has measured the future. Stored, a placeholder would pass for a value once due."""
+    is_future = rows["valid_at"] > datetime.now(UTC)
+    if count := is_future.sum():
+        notes.append(
+            f"{change.file}: {count:,} values are for times that have not begun, and are left out. "
+            f"If they are real, check the timezone of [{change.source.label}]."
+        )
+    return rows.filter(~is_future)
 
 
 def _differing(

@@ -7,9 +7,10 @@ import polars as pl
 from featurestore.errors import UserError
 from featurestore.project import Project, Source, parse_project
 from featurestore.raw.changes import changed_files
-from featurestore.raw.deliveries import KEY, RAW_TABLES
+from featurestore.raw.deliveries import RAW_TABLES
 from featurestore.raw.ledger import Ledger, read_ledger
-from featurestore.sql import literal, statement
+from featurestore.sources.duplicates import KEY
+from featurestore.sql import literal, literals, statement
 from featurestore.storage.database import Connection, frame, value
 
 
@@ -30,15 +31,7 @@ def check_restatable(
         in_files = _keys(folder, *before)
     except UserError:
         in_files = _keys(folder, source, project)
-    query = statement(
-        "hidden_history",
-        kind=source.kind,
-        stated_at=RAW_TABLES[source.kind].stated_column,
-        source=literal(source.label),
-        measure=literal(source.measure),
-        since_build=since_build,
-    )
-    dropped, revised = frame(db, query, in_files=in_files).row(0)
+    dropped, revised = _hidden(db, source, since_build, in_files)
     if dropped or revised:
         raise UserError(
             f"Restating [{source.label}] would hide history that its files do not hold: "
@@ -47,6 +40,42 @@ def check_restatable(
             "or query, or add the new reading as a second source. To go ahead, run "
             "`fs build --force`; the hidden values stay in raw."
         )
+
+
+def check_replaceable(db: Connection, old: Source, new: list[Source], before: Ledger) -> None:
+    """A source that leaves as new ones take over its series is restated in all but name."""
+    labels = literals(source.label for source in new)
+    query = statement(
+        "taken_over", kind=old.kind, stated_at=RAW_TABLES[old.kind].stated_column, new=labels
+    )
+    in_files = frame(db, query)
+    dropped, revised = _hidden(
+        db, old, before.generations[old.label].build_id, in_files, shared=True
+    )
+    if dropped or revised:
+        raise UserError(
+            f"[{old.label}] has left the project, and a new source has its series. That would hide "
+            f"{dropped:,} values that the new one lacks, and the earlier versions of {revised:,} "
+            f"revised ones. Keep the name [{old.label}], or keep it beside the new source. To go "
+            "ahead, run `fs build --force`; the hidden values stay in raw."
+        )
+
+
+def _hidden(
+    db: Connection, source: Source, since_build: int, in_files: pl.DataFrame, shared: bool = False
+) -> tuple[int, int]:
+    """How many values would be dropped, and lose earlier versions; if `shared`, of those names."""
+    query = statement(
+        "hidden_history",
+        kind=source.kind,
+        stated_at=RAW_TABLES[source.kind].stated_column,
+        source=literal(source.label),
+        measure=literal(source.measure),
+        since_build=since_build,
+        among="delivery.name in (select name from in_files)" if shared else "true",
+    )
+    dropped, revised = frame(db, query, in_files=in_files).row(0)
+    return dropped, revised
 
 
 def _as_last_read(db: Connection, source: Source, since_build: int) -> tuple[Source, Project]:

@@ -5,7 +5,7 @@ import polars as pl
 from featurestore.project import Source
 from featurestore.sources.tables import ROW, Table
 
-_KEY = ["name", "measure", "valid_at", "stated_at"]
+KEY = ["name", "measure", "valid_at", "stated_at"]
 _CLOSE_DEGREES = 2
 _RARE = 0.05
 
@@ -18,13 +18,13 @@ def without_duplicates(
     But a weather station may send a routine and a special report in the same minute. Where that
     is rare and they nearly agree, the later one is kept.
     """
-    if rows.select(_KEY).hash_rows().n_unique() == rows.height:  # Revisions alone repeat no key.
+    if rows.select(KEY).hash_rows().n_unique() == rows.height:  # Revisions alone repeat no key.
         return rows, []
     value = pl.col("value")
     clashes = (
-        rows.filter(pl.struct(_KEY).is_duplicated())
+        rows.filter(pl.struct(KEY).is_duplicated())
         .sort(ROW)
-        .group_by(_KEY, maintain_order=True)
+        .group_by(KEY, maintain_order=True)
         .agg(
             one=pl.col(ROW).first(),
             other=pl.col(ROW).filter(value != value.first()).first(),
@@ -52,4 +52,4 @@ def without_duplicates(
         f"{table.place(row)} is a second report for the same instant. The later one is kept."
         for row in clashes["other"].head(1)
     ]
-    return rows.sort(ROW).unique(_KEY, keep="last"), notes
+    return rows.sort(ROW).unique(KEY, keep="last"), notes

@@ -31,7 +31,7 @@ from featurestore.sources.records import (
     read_records,
 )
 from featurestore.sources.stamps import Stamps
-from featurestore.sources.tables import ROW, Table, tidy_names
+from featurestore.sources.tables import ROW, Table, bare_name, tidy_names
 from featurestore.sources.times import Times, place_rows
 
 SCHEMA = pl.Schema(
@@ -149,7 +149,7 @@ def _lookalikes(rows: pl.DataFrame, table: Table) -> list[str]:
     if NAME not in rows.columns:
         return []
     names = rows[NAME].unique().cast(pl.String).sort().to_frame()
-    bare = pl.col(NAME).str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+    bare = bare_name(pl.col(NAME))
     return [
         f'{table.label} has both "{alike[0]}" and "{alike[1]}", which are kept apart. If they '
         "are one, spell them the same."

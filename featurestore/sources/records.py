@@ -45,8 +45,10 @@ def open_parts(path: Path, source: Source) -> list[Table]:
     value, name, stated = named_columns(source)
     times = [*as_list(source.time), *filter(None, [stated])]
     table = _open(path, source, [*times, *filter(None, [name]), *as_list(value)])
-    others = [*times, *table.expand(as_list(value)), *source.extras.values()]
-    return table.parts(name, others, ROWS_PER_PART) if name else [table]
+    if not name or source.kind != "load" or as_list(source.time)[1:]:
+        return [table]
+    numbers = [*table.expand(as_list(value)), *source.extras.values()]
+    return table.parts(name, times, numbers, ROWS_PER_PART)
 
 
 def read_records(table: Table, source: Source) -> Records:

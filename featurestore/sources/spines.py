@@ -14,18 +14,20 @@ from featurestore.sources.headers import plain
 from featurestore.sources.stamps import Stamps
 from featurestore.sources.tables import ROW, Table, tidy_names
 
-_KEYS = ["series", "issued_at", "target_at"]
+ROW_KEY = ["series", "issued_at", "target_at"]
 
 
 def read_spine(given: Any, zone: Zone) -> pl.DataFrame:
     """A file's or frame's rows in order, with times in UTC. One without an offset is in `zone`."""
     if isinstance(given, str | os.PathLike):
-        table = Table.open(Path(given), Opening(_KEYS[:2]))
+        table = Table.open(Path(given), Opening(ROW_KEY[:2]))
     else:
         rows = _as_frame(given)
         table = Table([Sheet("The spine", rows.columns, rows.lazy())])
     spelled = {plain(heading): heading for heading in reversed(table.headings)}
-    keys = {key: spelled.get(plain(key), key) for key in _KEYS[: 2 + (plain(_KEYS[2]) in spelled)]}
+    keys = {
+        key: spelled.get(plain(key), key) for key in ROW_KEY[: 2 + (plain(ROW_KEY[2]) in spelled)]
+    }
     cells = table.read(keys, coded=["series"])
     if table.sheets[0].first_line == 1:  # A frame or Parquet, whose columns have their types.
         spine = pl.concat([sheet.cells for sheet in table.sheets]).collect()

@@ -58,25 +58,34 @@ class Table:
                 expanded.append(name)
         return list(dict.fromkeys(expanded))
 
-    def parts(self, name: str, others: Sequence[str], most_rows: int) -> list["Table"]:
-        """The rows, a few series at a time, where only the column of their names holds text.
+    def parts(
+        self, name: str, times: list[str], numbers: list[str], most_rows: int
+    ) -> list["Table"]:
+        """The rows, a few series at a time, where their times and numbers are typed as such.
 
-        How to read a date or number that is text may take the whole file to tell.
+        How to read text, or what a row without a time is, may take the whole file to tell.
         """
         sheet, schema = self.sheets[0], self.sheets[0].cells.collect_schema()
-        kinds = [schema[self._find(0, other)] for other in others]
-        if self.sheets[1:] or not all(kind.is_numeric() or kind.is_temporal() for kind in kinds):
+        heading, *others = (self._find(0, column) for column in (name, *times, *numbers))
+        is_typed = [
+            *(schema[other] == pl.Datetime for other in others[: len(times)]),
+            *(schema[other].is_numeric() for other in others[len(times) :]),
+            not schema[heading].is_nested() and schema[heading] != pl.Binary,
+        ]
+        if self.sheets[1:] or not all(is_typed):
             return [self]
-        heading, count = self._find(0, name), sheet.cells.select(pl.len()).collect().item()
-        if count <= most_rows or schema[heading].is_nested() or schema[heading] == pl.Binary:
+        position, time = (self._positions[0][column] for column in (heading, others[0]))
+        count, untimed = (
+            sheet.cells.select(pl.len(), pl.nth(time).null_count().alias(ROW)).collect().row(0)
+        )
+        if count <= most_rows or untimed:
             return [self]
-        position = self._positions[0][heading]
         written = sheet.cells.group_by(written=pl.nth(position)).len().collect()
         names = (
             written.with_columns(name=tidy_names(written["written"]).cast(pl.String))
-            .sort(pl.col("name").str.to_lowercase(), "name")
+            .sort("name")
             .with_columns(part=(pl.col("len").cum_sum() - 1) // most_rows)
-            .with_columns(pl.max("part").over("name"))
+            .with_columns(pl.max("part").over(bare_name(pl.col("name"))))
         )
         return [
             replace(
@@ -190,6 +199,11 @@ def as_text(column: pl.Series) -> pl.Series:
         return column.dt.to_string("polars")
     text = column.cast(pl.String)
     return text.str.strip_suffix(".0") if column.dtype.is_float() else text
+
+
+def bare_name(name: pl.Expr) -> pl.Expr:
+    """What is the same in names that may be meant for one."""
+    return name.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
 
 
 def tidy_names(column: pl.Series) -> pl.Series:

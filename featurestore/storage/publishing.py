@@ -78,14 +78,15 @@ def held_still(path: Path) -> Iterator[Path]:
         yield path
         return
     with scratch(path.parent) as folder:
-        for name in (path.name, f"{path.name}.wal"):
+        for ending in ("", ".wal"):
+            original, name = _beside(path.resolve(), ending), path.name + ending
             try:
-                os.link(path.with_name(name), folder / name)
+                os.link(original, folder / name)
             except FileNotFoundError:
                 continue
             except OSError:  # Not every kind of disk has links.
                 with disk_errors(folder / name):
-                    shutil.copy(path.with_name(name), folder / name)
+                    shutil.copy(original, folder / name)
         yield folder / path.name
 
 

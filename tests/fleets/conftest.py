@@ -80,6 +80,6 @@ def same_as_in_one_batch(tmp_path_factory):
         for name, table in expected.items():
             # A score is a sum in DuckDB, whose last bits depend on the order.
             assert_frame_equal(found[name], table, check_exact=name != "scores")
-        assert not list(project.store.file.parent.glob(".work-*"))
+        assert not list(project.store.file.parent.glob(".featurestore-work-*"))
 
     return check

@@ -98,9 +98,9 @@ def test_a_script_needs_no_main_guard_and_a_killed_one_leaves_nothing_for_long(f
     )
     assert (ended.returncode, ended.stdout) == (9, b"started\n")
     warehouse = fleet.store.file.parent
-    assert list(warehouse.glob(".work-*/store.duckdb"))
+    assert list(warehouse.glob(".featurestore-work-*/store.duckdb"))
     assert json.loads(fleet.fs("train", "--model", "ar", "--json").stdout)["run_id"] == 1
-    assert not list(warehouse.glob(".work-*"))
+    assert not list(warehouse.glob(".featurestore-work-*"))
     assert len(list(warehouse.glob("models/*"))) == 1
 
 
@@ -120,3 +120,22 @@ def test_the_limits_reach_the_database(fleet):
     fleet.store.build()
     settings = "select current_setting('threads'), current_setting('memory_limit')"
     assert Store(fleet.folder, threads=3, memory="10 GiB").sql(settings).row(0) == (3, "4.0 GiB")
+
+
+def test_a_linked_store_trains_and_its_neighbours_are_left_alone(fleet, tmp_path):
+    fleet.store.build()
+    own = tmp_path / ".featurestore-work-notes"
+    own.mkdir()
+    (tmp_path / "store.duckdb").symlink_to(fleet.store.file.relative_to(tmp_path))
+    assert Store(tmp_path / "store.duckdb").train(models=["ar"], save=False).best_model == "ar"
+    assert own.exists()
+
+
+def test_a_file_whose_parts_could_be_misread_is_read_whole(fleet, monkeypatch):
+    monkeypatch.setattr(records, "ROWS_PER_PART", 1000)
+    rows = pl.read_parquet(fleet.folder / "load.parquet").sort("meter", "time")
+    is_last = pl.col("meter") != pl.col("meter").shift(-1)
+    rows.with_columns(time=pl.when(~is_last).then("time")).write_parquet(
+        fleet.folder / "load.parquet"
+    )
+    assert "has a value but no time" in fleet.fs("build", exits=2).stderr

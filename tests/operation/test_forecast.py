@@ -108,7 +108,7 @@ def test_a_run_scored_with_perfect_weather_never_forecasts_with_it(utility):
     utility.fs("train", "--weather", "perfect", "--model", "lightgbm")
     utility.tables["weather_forecasts"] = utility.tables["weather_forecasts"].clear()
     utility.deliver(ten_o_clock(9))
-    result = utility.fs("forecast", "--at", ten_o_clock(4), exits=3)
+    result = utility.fs("forecast", "--at", ten_o_clock(4), "--run", 2, exits=3)
     assert "24 rows, 2023-11-07T05:00Z to 2023-11-08T04:00Z, have no weather" in result.stderr
     assert "scored with perfect weather" in result.stderr
 
@@ -192,3 +192,37 @@ def test_a_vendors_forecast_is_scored_as_it_stood_on_the_same_rows(utility):
     scores = utility.store.score().scores
     assert scores["model"].to_list() == ["ar", "persistence", "last_week", "vendor"]
     assert scores.filter(model="vendor").select("rows", "bias").row(0) == pytest.approx((24, 100))
+
+
+def test_a_vendor_with_few_rows_does_not_shrink_the_backtest(utility):
+    few = utility.tables["load"].filter(pl.col("hour_starting").dt.ordinal_day() == 300)
+    utility.tables["vendor"] = few.with_columns(issued=utc("2023-10-01"))
+    vendor = {"path": "vendor.parquet", "time": "hour_starting", "value": "mw", "series": "zone"}
+    utility.set_up(load_forecast={"vendor": vendor | {"issued_at": "issued", "delay": "0h"}})
+    utility.deliver(TRAINED)
+    training = utility.store.train(models=["ar"], test_from="2023-10-25", test_to="2023-10-31")
+    assert set(training.scores["rows"]) == {7 * 24} and "vendor" not in training.scores["model"]
+    assert any("under half" in note for note in training.notes)
+
+
+def test_a_rerun_with_hindsight_does_not_replace_the_forecast_that_is_scored(utility):
+    for minutes, model in ((0, "latest"), (20, "ar"), (11 * 60, "blend")):
+        utility.store.forecast(at=TRAINED + timedelta(minutes=minutes), model=model)
+    utility.deliver(ten_o_clock(2))
+    assert utility.store.score().scores["model"][0] == "ar"
+
+
+def test_an_experiment_with_perfect_weather_does_not_take_over(utility):
+    utility.store.train(models=["lightgbm"], weather="perfect")
+    assert json.loads(utility.fs("forecast", "--at", TRAINED, "--json").stdout)["run_id"] == 1
+
+
+def test_a_silent_weather_feed_is_labelled_and_done_without(utility):
+    utility.store.train(models=["blend"], weather="past")
+    utility.tables["weather"] = utility.tables["weather"].filter(pl.col("time") < TRAINED)
+    utility.deliver(ten_o_clock(5))
+    assert utility.store.forecast(at=TRAINED)["fallback"].null_count() == 24
+    found = utility.store.forecast(at=ten_o_clock(5))
+    assert set(found["fallback"]) == {"stale_weather"}
+    actual = found.join(utility.tables["load"], left_on="target_at", right_on="hour_starting")
+    assert (actual["forecast"] / actual["mw"] - 1).abs().mean() < 0.06

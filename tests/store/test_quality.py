@@ -3,6 +3,7 @@
 import json
 import math
 import random
+from datetime import UTC, datetime
 
 import pytest
 from support import DAY, HOUR, hours, load_source, utc, weather_source
@@ -198,3 +199,29 @@ def test_of_real_extremes_only_the_wild_are_suspect(project, real_data):
         ("eia", 215_682),
         ("eia", 417_669),
     ]
+
+
+def test_a_marker_for_no_value_is_suspect_where_load_is_never_that_low(project):
+    built(project, lambda n: {SPIKE: -9999, SPIKE + 100: -9998}.get(n, 30 * usual(n)))
+    assert suspects(project) == [TIMES[SPIKE]]
+
+
+def test_net_load_that_happens_to_be_a_marker_is_not(project):
+    built(project, lambda n: -999 if n == SPIKE else 10 * (usual(n) - 1000))
+    assert suspects(project) == []
+
+
+def test_an_impossible_temperature_needs_no_history_to_be_left_out(project):
+    project.write("weather.csv", "time,temp", zip(TIMES, [4, -9999, 6, 999.9, 8], strict=False))
+    built(project, weather={"w": weather_source()})
+    found = project.rows("select temperature from clean.weather order by valid_at")
+    assert [value for (value,) in found] == [4, 5, 6, 7, 8]
+
+
+def test_a_placeholder_for_the_future_is_never_stored(project):
+    hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    project.configure(load={"a": load_source()})
+    rows = [(hour + n * HOUR, 100 if n < 0 else 0) for n in (-3, -2, -1, 2, 3)]
+    project.write("load.csv", "time,mw", rows)
+    assert "2 values are for times that have not begun" in project.fs("build").stderr
+    assert project.features("a", hour + 5 * HOUR)["load_latest"] == 100

@@ -278,3 +278,21 @@ def test_a_file_of_scattered_corrections_revises_single_hours(project):
     assert project.rows("select valid_at from clean.load where load = 11 order by 1") == [
         (t,) for t in corrected
     ]
+
+
+def test_renaming_a_source_cannot_hide_its_history(project):
+    times = hours("2024-01-01", 48)
+    project.configure(load={"a": load_source()})
+    project.write("load.csv", "time,mw", [(t, 100) for t in times])
+    project.fs("build", "--at", "2024-01-03")
+    project.configure(load={"b": load_source(name="a")})
+    project.fs("build", "--at", "2024-01-03")  # Its file has all that the old one had.
+    project.write("load.csv", "time,mw", [(t, 120 if t == times[-1] else 100) for t in times[24:]])
+    project.fs("build", "--at", "2024-01-10")
+
+    project.configure(load={"c": load_source(name="a")})
+    said = project.fs("build", exits=2).stderr
+    assert "hide 24 values" in said and "versions of 1 revised" in said
+    assert project.features("a", "2024-01-05")["load_latest"] == 100
+    project.fs("build", "--force")
+    assert project.rows("select count(*) from clean.load") == [(24,)]

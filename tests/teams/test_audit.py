@@ -9,6 +9,8 @@ import duckdb
 import pytest
 from support import Project, hours, load_source, utc
 
+from featurestore.custom.trial import Trial
+
 W = "partition by series order by valid_at"
 DAY_TOTAL = """
 select series, valid_at, total as {{0}} from readings
@@ -170,3 +172,12 @@ def test_a_store_that_knows_values_too_early_is_found_out(shared, tmp_path, tabl
     honest = shared.features(found.series, found.at, found.target_at)
     assert (found.found, found.expected) == pytest.approx((row[column], honest[column]))
     assert found.at > utc("2024-02-01")
+
+
+def test_a_leak_that_a_build_found_fails_the_audit_whatever_it_samples(new_project, monkeypatch):
+    project = new_project()
+    write(project, "early", TWINS["lead"][0])
+    project.fs("build", exits=3)
+    monkeypatch.setattr(Trial, "run", lambda *_, **__: ())  # As if its sample had missed the rows.
+    [failure] = project.store.audit(samples=1).failures
+    assert "leaks the future" in failure
