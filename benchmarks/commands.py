@@ -26,7 +26,6 @@ def main(scratch: Path) -> None:
     print_row("`fs --help`", median(fs("--help"), 9))
     print_row("`fs build`, the first", median(first_build))
     print_row("`fs build`, nothing new", median(fs("build"), 9))
-    print_row('`fs sql "select 1"`', median(fs("sql", "select 1"), 9))
     print_row("`fs check`", median(fs("check")))
     print_row("`fs dataset`", median(fs("dataset", "day_ahead", "-o", scratch / "rows.parquet")))
     print_row("`fs train`", median(fs("train", "day_ahead")))

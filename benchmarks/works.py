@@ -55,8 +55,14 @@ def spine(bench: Bench) -> Rows:
     timing = bench.time(lambda: fleet.fs("dataset", "--spine", asked, "-o", found))
     yield "State for a spine of a million rows", OURS, timing
     ours = pl.read_parquet(found).sort("series", "issued_at")
-    for tool, source in (("duckdb", fleet.store), ("polars", state), ("feast", state)):
-        timing = bench.time(lambda t=tool, s=source: peer(f"spine_{t}", s, asked, found))
+    peers = {
+        "duckdb": ("spine_duckdb", fleet.store, asked, found),
+        "polars": ("spine_polars", state, asked, found),
+        "feast, state lives 1 hour": ("spine_feast", state, asked, found, 1),
+        "feast, 7 days": ("spine_feast", state, asked, found, 7 * 24),
+    }
+    for tool, job in peers.items():
+        timing = bench.time(lambda job=job: peer(*job))
         columns = ["series", "issued_at", "load_latest", *_WINDOWS]
         theirs = pl.read_parquet(found, columns=columns).cast(ours[columns].schema)
         assert_frame_equal(theirs.sort("series", "issued_at"), ours[columns], check_exact=True)
@@ -69,6 +75,11 @@ def build(bench: Bench) -> Rows:
     yield from _windows(bench, fleet, ["pandas", "mlforecast", "polars", "duckdb"])
     copy = bench.time(lambda: timed("cp", "--reflink=never", fleet.store, bench.scratch / "copy"))
     yield "", f"a copy of our {fleet.store.stat().st_size / 1e6:,.0f} MB", copy
+    yield (
+        "",
+        "ours on `--cluster local`",
+        bench.time(lambda: fleet.first_build("--cluster", "local")),
+    )
 
     def new_day() -> Timing:
         fleet.deliver(24)
@@ -102,9 +113,24 @@ def _windows(bench: Bench, fleet: Fleet, tools: list[str]) -> Rows:
 def scale(bench: Bench) -> Rows:
     large, small = bench.fleet(10_000), bench.fleet(1000)
     yield "Full build, 10,000 series of a year", OURS, bench.time(large.first_build)
-    yield "", "1,000 series", bench.time(small.first_build)
+    yield "", "ours, 1,000 series", bench.time(small.first_build)
     large.deliver(24)
     yield "One new day on those", OURS, large.build()
+
+
+def revisions(bench: Bench) -> Rows:
+    fleet = bench.fleet(1000)
+    unrevised = bench.time(fleet.first_build)
+    [file], project = fleet.folder.glob("load/*"), fleet.folder / "featurestore.toml"
+    pl.concat(
+        pl.read_parquet(file).with_columns(
+            pl.col("mw") + wait / 1000, seen=pl.col("time") + timedelta(hours=wait)
+        )
+        for wait in (2, 26, 170)
+    ).write_parquet(file)
+    project.write_text(project.read_text().replace('delay = "1h"', 'available_at = "seen"'))
+    yield "Full build, 1,000 series revised twice", OURS, bench.time(fleet.first_build)
+    yield "", "ours, unrevised", unrevised
 
 
 def pjm(bench: Bench) -> Rows:
@@ -179,4 +205,4 @@ def forecast(bench: Bench) -> Rows:
         yield f"`fs {words[0]}` on those", OURS, median(lambda w=words: fleet.fs(*w), 9)
 
 
-WORKS = {work.__name__: work for work in (spine, build, scale, pjm, backtest, forecast)}
+WORKS = {work.__name__: work for work in (spine, build, scale, revisions, pjm, backtest, forecast)}

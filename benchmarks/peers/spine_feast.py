@@ -4,7 +4,7 @@
 # ///
 """A spine's state from Feast's DuckDB offline store, on a Parquet export of the state table.
 
-The time to live is short, which keeps Feast's range join small.
+Its last argument is the features' time to live in hours, which sets the size of its range join.
 """
 
 import sys
@@ -16,13 +16,13 @@ from feast import Entity, FeatureStore, FeatureView, Field, FileSource, RepoConf
 from feast.data_format import ParquetFormat
 from feast.types import Float64
 
-state, spine, result = sys.argv[1:]
+state, spine, result, hours = sys.argv[1:]
 names = ["load_latest", *(f"load_{s}_{h}h" for h in (24, 168) for s in ("mean", "std"))]
 series = Entity(name="series", join_keys=["series"], value_type=ValueType.STRING)
 view = FeatureView(
     name="load",
     entities=[series],
-    ttl=timedelta(hours=1),
+    ttl=timedelta(hours=int(hours)),
     schema=[Field(name=name, dtype=Float64) for name in names],
     source=FileSource(path=state, timestamp_field="available_at", file_format=ParquetFormat()),
     online=False,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from featurestore.build.inputs import BEGINNING, Inputs
+from featurestore.build.inputs import BEGINNING, OF_SERIES, Inputs
 from featurestore.build.layout import Area, lay_out
 from featurestore.build.recompute import WEATHER_LOOKBACK, recompute
 from featurestore.build.tables import derived_tables
@@ -65,9 +65,9 @@ class CutInputs(Inputs):
 @contextmanager
 def as_known(store: Connection, inputs: Inputs, cases: pl.DataFrame) -> Iterator[Connection]:
     """Each case's series and region are named as the case is."""
-    project, is_series = inputs.project, pl.col("kind").is_in(SERIES_KINDS)
+    project = inputs.project
     series = {name for (name,) in store.execute("select series from meta.series").fetchall()}
-    stations = set(inputs.deliveries.filter(~is_series)["name"])
+    stations = set(inputs.deliveries.filter(~OF_SERIES)["name"])
     regions = {area.name: area for area in lay_out(project, series, stations)[0]}
     areas, copies = [], []
     for case, name, region, known_at, head_at in _with_heads(store, cases).rows():

@@ -1,38 +1,33 @@
 """A build's second half: works out what is out of date, and has it recomputed."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
 from featurestore.build.custom import Changed, CustomBuild, Shelf
-from featurestore.build.inputs import BEGINNING, Inputs, read_inputs
+from featurestore.build.inputs import BEGINNING, OF_SERIES, Inputs, read_inputs
 from featurestore.build.layout import Area, lay_out
+from featurestore.build.places import calendars, write_calendars, write_series
+from featurestore.build.recipes import recipes_of, store_recipes, stored_recipes
 from featurestore.build.recompute import LOAD_LOOKBACK, Since, recompute
 from featurestore.build.report import BuildReport
-from featurestore.build.tables import derived_tables, measure_type
+from featurestore.build.tables import derived_tables
 from featurestore.build.views import create_views
 from featurestore.compute.batches import in_batches
 from featurestore.errors import UserError, suggest
-from featurestore.features.calendar import calendar_rows
-from featurestore.features.catalog import SUBJECTS, catalog, day_lags, state_features
-from featurestore.history.grid import SECOND, Grid
-from featurestore.project import AHEAD_KINDS, DAY, SERIES_KINDS, Project
+from featurestore.features.catalog import catalog
+from featurestore.history.grid import SECOND
+from featurestore.project import AHEAD_KINDS, DAY, Project
 from featurestore.raw.changes import fingerprint
 from featurestore.raw.deliveries import check_spans
 from featurestore.raw.ledger import Ledger
-from featurestore.sql import statement
-from featurestore.storage.database import Connection, append, run, value
-from featurestore.training.schedule import issues
+from featurestore.storage.database import Connection
 from featurestore.training.tasks import weather_mode
 
 VALUES_PER_BATCH = 720_000
-_OF_SERIES = pl.col("kind").is_in(SERIES_KINDS)
-
 _SHAPING = ("views", "calendars", "custom")
-
-Recipes = dict[tuple[str, str], str]
-"""By (part, name): a fingerprint of all that it is derived from, other than new deliveries."""
 
 
 def derive(
@@ -48,7 +43,7 @@ def derive(
     """Returns the project with its users' features. Without a shelf, it makes only the tables."""
     inputs = read_inputs(db, project, ledger)
     deliveries = inputs.deliveries
-    load, weather = (deliveries.filter(is_load == _OF_SERIES) for is_load in (True, False))
+    load, weather = (deliveries.filter(is_load == OF_SERIES) for is_load in (True, False))
     series = set(load.filter(kind="load", measure="load")["name"])
     for name, source in (
         load.filter(pl.col("kind").is_in(AHEAD_KINDS)).select("name", "source").unique().rows()
@@ -63,11 +58,9 @@ def derive(
     report.notes += notes
     check_spans(deliveries)
     years = _years(project, deliveries)
-    recipes = _recipes(inputs, areas, years, ledger, version)
+    recipes = recipes_of(inputs, areas, years, ledger, version)
 
-    stored: Recipes = {}
-    if not full and value(db, "select count(*) from duckdb_tables() where table_name = 'recipes'"):
-        stored = {(p, n): f for p, n, f in db.execute("from meta.recipes").fetchall()}
+    stored = {} if full else stored_recipes(db)
     if stored.get(("tables", "")) != recipes["tables", ""]:
         db.execute(derived_tables(project))
         stored = {}
@@ -89,10 +82,14 @@ def derive(
     report.regions_recomputed = len(region_since) if not weather.is_empty() else 0
 
     batches = list(_batches(inputs, areas, series_since))
-    recompute(db, inputs, areas, region_since, batches).tell(report)
-    _write_series(db, project, areas)
-    if ("calendars", "") in stale:
-        _write_calendars(db, project, areas, years)
+    with ThreadPoolExecutor(1) as aside:
+        days = (
+            aside.submit(calendars, project, areas, years) if ("calendars", "") in stale else None
+        )
+        recompute(db, inputs, areas, region_since, batches).tell(report)
+    write_series(db, project, areas)
+    if days:
+        write_calendars(db, project, days.result(), years)
     if shelf is None:
         return project
     if shelf.files or shelf.published:
@@ -114,57 +111,8 @@ def derive(
     # A table that is made again loses its comments.
     if any(stored.get(key) != recipes[key] for key in recipes if key[0] in _SHAPING):
         create_views(db, project)
-    rows = [(*key, recipe) for key, recipe in recipes.items()]
-    db.execute("delete from meta.recipes")
-    append(db, "meta.recipes", pl.DataFrame(rows, ["part", "name", "fingerprint"], orient="row"))
+    store_recipes(db, recipes)
     return project
-
-
-def _recipes(
-    inputs: Inputs, areas: list[Area], years: range, ledger: Ledger, version: int
-) -> Recipes:
-    project = inputs.project
-    settings = {
-        s.label: (
-            *(ledger.generations[s.label].build_id, s.delay, s.max_age, s.priority),
-            *(getattr(s, "unit", None), sorted(s.extras), s.places),
-        )
-        for s in project.sources()
-    }
-    sources: dict[tuple[bool, str], list[str]] = {}
-    feeds = inputs.deliveries.select(_OF_SERIES, "name", "source").unique()
-    for is_load, name, source in feeds.sort("source").rows():
-        sources.setdefault((is_load, name), []).append(source)
-    events: dict[str | None, list[object]] = {}
-    for series, *event in inputs.events.rows():
-        events.setdefault(series, []).append(event)
-    known = {name for area in areas for name in area.series}
-    for name in sorted(name for name in events if name is not None and name not in known):
-        raise UserError(f'{project.events}: there is no series "{name}". {suggest(name, known)}')
-
-    tables = [state_features(inputs.features, subject) for subject in SUBJECTS]
-    places = sorted(area.place.name for area in areas)
-    schedules = [
-        (task.key, task.issue, task.horizon, task.target) for task in project.task.values()
-    ]
-    recipes = {
-        ("tables", ""): fingerprint(
-            version, project.interval.seconds, tables, measure_type(project)
-        ),
-        ("calendars", ""): fingerprint(places, years, day_lags(project), schedules),
-    }
-    for area in areas:
-        stations = [
-            (name, weight, [settings[source] for source in sources.get((False, name), [])])
-            for name, weight in sorted(area.weights.items())
-        ]
-        recipes["region", area.name] = fingerprint(area.place.zone, stations)
-        for name in area.series:
-            own = [settings[source] for source in sources[True, name]]
-            recipes["series", name] = fingerprint(
-                area.place.zone, project.unit, own, events.get(name), events.get(None)
-            )
-    return recipes
 
 
 def _batches(inputs: Inputs, areas: list[Area], since: Since) -> Iterator[tuple[str, Since]]:
@@ -200,36 +148,3 @@ def _years(project: Project, deliveries: pl.DataFrame) -> range:
         for seconds in (first // SECOND - horizon - DAY, last // SECOND + horizon + 31 * DAY)
     )
     return range(first_year, last_year + 1)
-
-
-def _write_series(db: Connection, project: Project, areas: list[Area]) -> None:
-    placed = pl.DataFrame(
-        [
-            (name, area.name, area.place.name, area.place.zone, str(project.unit))
-            for area in areas
-            for name in area.series
-        ],
-        schema=dict.fromkeys(["series", "region", "calendar", "timezone", "unit"], pl.String),
-        orient="row",
-    )
-    run(db, statement("series"), placed=placed)
-
-
-def _write_calendars(db: Connection, project: Project, areas: list[Area], years: range) -> None:
-    places = sorted({area.place for area in areas}, key=lambda place: place.name)
-    calendars = pl.concat(calendar_rows(place, years, project) for place in places)
-    columns = "* replace (calendar::varchar as calendar)"
-    run(
-        db,
-        f"create or replace table features.calendar as select {columns} from days",
-        days=calendars,
-    )
-    db.execute("delete from meta.issues")
-    for place in places:
-        for task in project.task.values():
-            times = issues(task, Grid(project.interval.seconds, place.zone), years)
-            append(
-                db,
-                "meta.issues",
-                times.with_columns(task=pl.lit(task.key), calendar=pl.lit(place.name)),
-            )
