@@ -2,7 +2,7 @@
 
     uv run python benchmarks/compare.py [WORK...] [--seed N] [--repeats N]
 
-`uv` gives each peer an environment of its own. Only `pjm` needs data, from FEATURESTORE_DATA.
+`uv` gives each peer an environment of its own. Only `real` needs data, from FEATURESTORE_DATA.
 """
 
 import tempfile

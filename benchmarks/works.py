@@ -133,10 +133,13 @@ def revisions(bench: Bench) -> Rows:
     yield "", "ours, unrevised", unrevised
 
 
-def pjm(bench: Bench) -> Rows:
-    if "FEATURESTORE_DATA" in os.environ:
-        shutil.copy(Path(__file__).parent.parent / "examples/pjm/featurestore.toml", bench.scratch)
-        yield from _backtests(bench, "Build and backtest, PJM East", bench.scratch)
+def real(bench: Bench) -> Rows:
+    examples = {"pjm": "PJM East", "france": "France"} if "FEATURESTORE_DATA" in os.environ else {}
+    for example, title in examples.items():
+        folder = shutil.copytree(
+            Path(__file__).parent.parent / "examples" / example, bench.scratch / example
+        )
+        yield from _backtests(bench, f"Build and backtest, {title}", folder)
 
 
 def backtest(bench: Bench) -> Rows:
@@ -205,4 +208,4 @@ def forecast(bench: Bench) -> Rows:
         yield f"`fs {words[0]}` on those", OURS, median(lambda w=words: fleet.fs(*w), 9)
 
 
-WORKS = {work.__name__: work for work in (spine, build, scale, revisions, pjm, backtest, forecast)}
+WORKS = {work.__name__: work for work in (spine, build, scale, revisions, real, backtest, forecast)}

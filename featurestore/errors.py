@@ -17,8 +17,8 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Choose from: {shown}." if names else "There are none."
 
 
-def some(names: Iterable[str]) -> str:
-    return first_few(sorted(names), 10)
+def some(names: Iterable[str], shown: int = 10) -> str:
+    return first_few(sorted(names), shown)
 
 
 def first_few(names: list[str], shown: int) -> str:

@@ -1,7 +1,7 @@
 """Appends what is new in a file to `raw`, and reads deliveries back."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
@@ -55,7 +55,13 @@ def deliver(db: Connection, change: Change, build_id: int, ledger: Ledger) -> li
 
 def _already_begun(rows: pl.DataFrame, change: Change, notes: list[str]) -> pl.DataFrame:
     """Nothing has measured the future. Stored, a placeholder would pass for a value once due."""
-    is_future = rows["valid_at"] > datetime.now(UTC)
+    now = datetime.now(UTC)
+    for moment in rows["valid_at"].filter(rows["valid_at"] > now + timedelta(days=366)).head(1):
+        raise UserError(
+            f"{change.file} has a measurement for {moment:%Y-%m-%d}, over a year from now. Look for "
+            "a mistyped year."
+        )
+    is_future = rows["valid_at"] > now
     if count := is_future.sum():
         notes.append(
             f"{change.file}: {count:,} values are for times that have not begun, and are left out. "

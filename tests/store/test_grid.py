@@ -188,4 +188,6 @@ def test_a_stray_year_in_a_file_of_its_own_is_refused(project):
     project.configure(load={"a": load_source("*.csv")})
     project.write("a.csv", "time,mw", [(utc("2024-01-15"), 1)])
     project.write("b.csv", "time,mw", [(utc("2094-01-15"), 1)])
-    assert "from 2024 in a.csv to 2094 in b.csv" in project.fs("build", exits=2).stderr
+    assert "b.csv has a measurement for 2094-01-15" in project.fs("build", exits=2).stderr
+    project.write("b.csv", "time,mw", [(utc("1924-01-15"), 1)])
+    assert "from 1924 in b.csv to 2024 in a.csv" in project.fs("build", exits=2).stderr
