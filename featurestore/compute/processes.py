@@ -30,13 +30,17 @@ def processes(count: int) -> Iterator[tuple[Executor, int]]:
 
 
 def _follow(parent: int) -> None:
-    """Leaves Ctrl-C to the parent, and ends when it does, however that is."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
+    if os.name != "nt":  # There a launcher stands between the two.
+        end_with(parent)
+
+
+def end_with(parent: int) -> None:
+    """Ends this process when its parent ends, even by being killed."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(1)
         os._exit(1)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if os.name != "nt":  # There a launcher stands between the two.
-        threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from featurestore.custom.findings import Cause, Finding, Flawed, differing, typical_size
+from featurestore.custom.inspection import refuse_windows_ahead
 from featurestore.custom.readings import known_readings, measures, steps_back, weather_columns
 from featurestore.custom.runner import ROWS_PER_RUN, Runner
 from featurestore.errors import UserError
@@ -67,6 +68,8 @@ class Trial:
                 break
         if findings:
             raise Flawed(list(findings.values()))
+        if self.feature.file.endswith(".sql"):
+            refuse_windows_ahead(self.db, self.feature.text)
         return tuple(whole.columns)
 
     def _compare(

@@ -8,8 +8,6 @@ import io
 import json
 import os
 import sys
-import threading
-import time
 import traceback
 from functools import cache
 from types import ModuleType
@@ -18,6 +16,7 @@ from typing import IO, Any
 import duckdb
 import polars as pl
 
+from featurestore.compute.processes import end_with
 from featurestore.errors import UserError
 from featurestore.storage.database import Connection, connect, frame
 
@@ -102,15 +101,8 @@ def _explained(error: BaseException, file: str) -> str:
     return f"{place}{kind}{cause}."
 
 
-def _end_with_parent(parent: int) -> None:
-    """A build that is killed must not leave an endless loop running."""
-    while os.getppid() == parent:
-        time.sleep(1)
-    os._exit(1)
-
-
 def main() -> None:
-    threading.Thread(target=_end_with_parent, args=[os.getppid()], daemon=True).start()
+    end_with(os.getppid())  # A build that is killed must not leave an endless loop running.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # What a feature prints must not pass for a reply.

@@ -96,6 +96,11 @@ class Ahead:
     default: float | None
 
 
+@dataclass(frozen=True)
+class DayAhead(Ahead):
+    """The same, averaged over the target's local day."""
+
+
 Definition = Ahead | State | Lag | Window | LastDay | Calendar | Timing | Custom
 
 
@@ -123,7 +128,7 @@ class Feature:
 def catalog(project: Project) -> list[Feature]:
     features = [*_load(project), *_weather(project), *_calendar(project), *_ahead(project)]
     if project.has_daily_task:
-        daily = (*_energy(project), *_eve(project), *_days_weather(project))
+        daily = (*_energy(project), *_eve(project), *_days_weather(project), *_days_plans(project))
         known = {feature.definition for feature in features}
         features += [replace(f, daily=True) for f in daily if f.definition not in known]
     features += [
@@ -359,6 +364,13 @@ def _ahead(project: Project) -> Iterator[Feature]:
         about = f'"{source.value}" at the target, as published by the issue time.'
         definition = Ahead(source.label, source.default)
         yield Feature(identifier(source.key), "known_ahead", definition, source.unit, about)
+
+
+def _days_plans(project: Project) -> Iterator[Feature]:
+    for source in project.known_ahead.values() if project.interval.seconds < DAY else []:
+        about = f'Mean "{source.value}" over the target\'s day, as published by the issue time.'
+        name, definition = identifier(source.key), DayAhead(source.label, source.default)
+        yield Feature(f"{name}_day_mean", "known_ahead", definition, source.unit, about)
 
 
 def state_features(features: list[Feature], subject: Subject) -> dict[str, State]:

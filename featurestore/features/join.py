@@ -1,12 +1,13 @@
 """Writes the point-in-time join for some features, around `sql/point_in_time.sql`."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from featurestore.features.catalog import (
     Ahead,
     Calendar,
     Custom,
+    DayAhead,
     Feature,
     Lag,
     LastDay,
@@ -14,7 +15,7 @@ from featurestore.features.catalog import (
     Timing,
     Window,
 )
-from featurestore.project import DAY, Duration, Target, WeatherMode
+from featurestore.project import DAY, HOUR, Duration, Target, WeatherMode
 from featurestore.sql import literal, quoted, statement
 
 DAY_NUMBER = "target.local_date - date '1970-01-01'"  # The step of a calendar row's day.
@@ -81,6 +82,15 @@ class Join:
             case Lag("load", measure, span):
                 near = self._near(span.seconds if span else 0)
                 return self._load_at(measure, self._step(span), near, joins)
+            case DayAhead():
+                own: dict[str, str] = {}
+                at_step = replace(feature, definition=Ahead(*astuple(feature.definition)))
+                parts = {"value": self._column(at_step, own), "version": "".join(own.values())}
+                alias = quoted(f"{feature.name} known")
+                joins[alias] = statement(
+                    "days_mean_known", alias=alias, calendar=self.calendar, **parts
+                )
+                return f"{alias}.value"
             case Ahead(source, default):
                 known = self._load_at(source, "target.step", self._near(0), joins)
                 return f"coalesce({known}, {literal(default)})"
@@ -140,7 +150,7 @@ class Join:
         """A condition that holds for all history within that long of the targets."""
         if not self.targets:
             return "true"
-        margin = timedelta(seconds=seconds + DAY)
+        margin = timedelta(seconds=seconds + DAY + HOUR)  # A day may have 25.
         first, last = self.targets[0] - margin, self.targets[1] + margin
         return f"valid_at between {literal(first)} and {literal(last)}"
 

@@ -11,6 +11,7 @@ import pytest
 
 from featurestore import Store, UserError
 from featurestore.compute import cluster
+from featurestore.compute.progress import listener
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -110,3 +111,14 @@ def test_a_cluster_that_fails_says_how_and_changes_nothing(fleet, tmp_path, monk
         store.build()
     assert "cannot be reached" in fleet.fs("build", "--cluster", "no port", exits=2).stderr
     assert {path.name for path in store.file.parent.iterdir()} <= {"store.duckdb.lock"}
+
+
+def test_a_lost_scheduler_ends_the_build(fleet, small_batches, tmp_path):
+    with running(tmp_path, False) as (address, (scheduler, _)):
+        token = listener.set(
+            lambda label, done, _: "Computing" in label and done and scheduler.kill()
+        )
+        with pytest.raises(UserError, match="was lost"):
+            Store(fleet.folder, cluster=address).build()
+        listener.reset(token)
+    assert not fleet.store.file.exists()

@@ -181,3 +181,19 @@ def test_a_leak_that_a_build_found_fails_the_audit_whatever_it_samples(new_proje
     monkeypatch.setattr(Trial, "run", lambda *_, **__: ())  # As if its sample had missed the rows.
     [failure] = project.store.audit(samples=1).failures
     assert "leaks the future" in failure
+
+
+@pytest.mark.parametrize(
+    "ahead",
+    [
+        f"lead(load) over ({W})",
+        f"max(load) {frame('current row and 3 following')}",
+        "lag(load) over (partition by series order by valid_at desc)",
+    ],
+)
+def test_a_sql_window_that_reaches_forward_is_refused_even_where_no_row_shows_it(
+    new_project, ahead
+):
+    project = new_project()
+    write(project, "rare", sql(f"if(year(valid_at) = 2099, {ahead}, load)"))
+    assert "reads later rows" in project.fs("build", exits=3).stderr

@@ -83,3 +83,19 @@ def test_refusals(project, inputs, told):
     configure(project, **inputs)
     project.write("x.csv", "time,x,told", [("2024-03-26", 1, "2024-01-01")])
     assert told in project.fs("build", exits=2).stderr
+
+
+def test_a_daily_task_sees_the_whole_days_plan(project):
+    daily = {"daily": DAY_AHEAD["day_ahead"] | {"resolution": "1d"}}
+    inputs = {"outage": ahead("outage.csv", default=0)}
+    project.configure("Europe/Berlin", load={"m": load_source()}, known_ahead=inputs, task=daily)
+    project.write("load.csv", "time,mw", [(t, 5) for t in hours("2024-03-20", 24 * 14)])
+    plans = [(t, 46, utc("2024-03-01")) for t in hours("2024-03-31 06:00", 10)]
+    too_late = [(t, 99, utc("2024-03-30 12:00")) for t in hours("2024-03-31 06:00", 12)]
+    project.write("outage.csv", "time,x,told", plans + too_late)
+    project.fs("build")
+    for rows in (project.store.dataset(), project.store.sql("from training.daily")):
+        planned = rows.filter(rows["outage_day_mean"] != 0).select("target_at", "outage_day_mean")
+        assert planned.rows() == [(utc("2024-03-30 23:00"), 20)]  # Ten hours of that day's 23.
+    project.fs("audit", "--samples", 12)
+    assert project.store.describe("outage_day_mean")["inputs"] == ["known_ahead.outage"]
