@@ -1,9 +1,11 @@
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import asdict
+from itertools import islice
 
 import click
 
 from featurestore.cli import options, output, progress, tables
+from featurestore.errors import some
 
 _SHOWN = 30
 
@@ -35,12 +37,14 @@ def check(as_json: bool) -> None:
             digits=4,
         )
         output.say("Assumed: the values whose time of availability comes from `delay` alone.\n")
-        for finding in review.findings[:_SHOWN]:
-            text = f"{finding.severity}: {finding.subject} ({finding.check}). {finding.message}"
-            output.say(text)
+        alike: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+        for finding in review.findings:
+            alike[finding.severity, finding.check, finding.message].append(finding.subject)
+        for (severity, name, message), subjects in islice(alike.items(), _SHOWN):
+            output.say(f"{severity}: {some(subjects, 3)} ({name}). {message}")
         counts = Counter(finding.severity for finding in review.findings)
         output.say(f"Serious findings: {counts['serious']:,}. Warnings: {counts['warning']:,}.")
-        if max(len(review.findings), review.series.height) > _SHOWN:
+        if max(len(alike), review.series.height) > _SHOWN:
             output.say(f"Only the worst {_SHOWN} series and findings are shown; --json has all.")
     if review.is_serious:
         click.get_current_context().exit(1)

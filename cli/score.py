@@ -15,7 +15,7 @@ _MEASURES = {
     "coverage": "10-90 %",
     "skill": "skill %",
 }
-_MOST_LINES = 6
+_MOST_LINES, _MOST_WARNINGS = 6, 10
 
 
 @click.command(epilog="Example: fs score --from 2024-06-01")
@@ -54,4 +54,6 @@ def score(task: str | None, first: str | None, last: str | None, as_json: bool) 
             output.say(f"\nMAE by {heading.partition(',')[0]}")
             tables.print_table(errors.columns, errors.rows(), digits=3)
     output.print_notes(card.notes)
-    output.print_notes(card.warnings, "Warning")
+    output.print_notes(card.warnings[:_MOST_WARNINGS], "Warning")
+    if len(card.warnings) > _MOST_WARNINGS:
+        output.print_notes([f"There are {len(card.warnings):,} warnings; --json has all."])
