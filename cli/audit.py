@@ -17,9 +17,10 @@ from featurestore.cli import options, output, progress
 @click.option("--seed", type=int, default=0, help="Another number gives another sample.")
 @options.as_json
 def audit(samples: int, seed: int, as_json: bool) -> None:
-    """Search for leaks: recompute features from what was known, and compare with the store.
+    """Search for leaks.
 
-    The exit code is 1 if a value differs, or a user's feature fails its trial.
+    It recomputes features from what was known, and compares them with the store. The exit code
+    is 1 if a value differs, or a user's feature fails its trial.
     """
     with progress.showing():
         result = options.project_store().audit(samples=samples, seed=seed)

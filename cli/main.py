@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from featurestore.cli.interrupts import interrupted, interruptible
+from featurestore.cli.interrupts import INTERRUPTED, interrupted, interruptible
 from featurestore.cli.output import say
 from featurestore.errors import UserError
 
@@ -44,7 +44,7 @@ _TUNING = {
     # Polars keeps freed memory for the next batch, which saves the system clearing it again.
     "_RJEM_MALLOC_CONF": "dirty_decay_ms:3000,muzzy_decay_ms:0,oversize_threshold:0,narenas:1",
 }
-_INTERRUPTED, _PIPE_CLOSED = 130, 141  # As shells report those signals.
+_PIPE_CLOSED = 141  # As shells report the signal.
 
 
 class Commands(click.Group):
@@ -70,7 +70,7 @@ class Commands(click.Group):
             ctx.exit(_PIPE_CLOSED)
         except (UserError, KeyboardInterrupt, click.Abort) as error:
             if not isinstance(error, UserError) or interrupted.is_set():
-                ctx.exit(_INTERRUPTED)
+                ctx.exit(INTERRUPTED)
             say(f"Error: {error}", err=True)
             ctx.exit(2)
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import contextmanager
+from multiprocessing import resource_tracker
 
 from featurestore.errors import UserError
 
@@ -17,7 +18,11 @@ ONE_THREAD = dict.fromkeys(["POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_N
 def processes(count: int) -> Iterator[tuple[Executor, int]]:
     from loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(count, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
+    class Pool(ProcessPoolExecutor):  # type: ignore[misc]
+        # Submitting starts the workers, which would print a traceback on Ctrl-C until `_follow`.
+        submit = _deaf_to_ctrl_c()(ProcessPoolExecutor.submit)
+
+    pool = Pool(count, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
     try:
         yield pool, count
     except BrokenExecutor as error:
@@ -27,6 +32,20 @@ def processes(count: int) -> Iterator[tuple[Executor, int]]:
         ) from error
     finally:
         pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Holds the signal back in this thread, and for good in the processes that it starts."""
+    if os.name == "nt":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it later would let the signal through again.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _follow(parent: int) -> None:
