@@ -134,8 +134,8 @@ def revisions(bench: Bench) -> Rows:
 
 
 def real(bench: Bench) -> Rows:
-    examples = {"pjm": "PJM East", "france": "France"} if "FEATURESTORE_DATA" in os.environ else {}
-    for example, title in examples.items():
+    examples = {"pjm": "PJM East", "france": "France", "gefcom2012-zones": "19 GEFCom2012 zones"}
+    for example, title in examples.items() if "FEATURESTORE_DATA" in os.environ else []:
         folder = shutil.copytree(
             Path(__file__).parent.parent / "examples" / example, bench.scratch / example
         )

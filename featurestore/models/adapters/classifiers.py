@@ -35,7 +35,10 @@ class Logistic(Estimator, frozen=True):
         return standardised(fitted, rows)
 
     def answer(self, known: Floats, label: Floats, asked: Floats) -> Floats:
-        estimator = linear_model.LogisticRegression(C=1 / self.alpha, max_iter=2000)
+        estimator = linear_model.LogisticRegression(max_iter=2000)
+        # scikit-learn 1.10 replaces C, and Python 3.11 gets only earlier releases.
+        has_alpha = "alpha" in estimator.get_params()
+        estimator.set_params(**{"alpha": self.alpha} if has_alpha else {"C": 1 / self.alpha})
         return _chance(estimator, known, label, asked)
 
 
