@@ -29,7 +29,7 @@ def check(as_json: bool) -> None:
             headings,
             [
                 (
-                    *(row["series"], row["first_at"].date(), row["last_at"].date()),
+                    *(row["series"], row["first_day"], row["last_day"]),
                     *(row["coverage"], row["missing"], row["suspect"], row["assumed"]),
                 )
                 for row in worst.iter_rows(named=True)

@@ -43,6 +43,8 @@ _TUNING = {
     "OPENBLAS_NUM_THREADS": "1",  # Models use one each, and idle ones spin.
     # Polars keeps freed memory for the next batch, which saves the system clearing it again.
     "_RJEM_MALLOC_CONF": "dirty_decay_ms:3000,muzzy_decay_ms:0,oversize_threshold:0,narenas:1",
+    # After Ctrl-C, a helper process frees what workers held, and need not say so.
+    "PYTHONWARNINGS": "ignore:resource_tracker:UserWarning",
 }
 _PIPE_CLOSED = 141  # As shells report the signal.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from featurestore.cli.output import say
@@ -13,28 +14,34 @@ if TYPE_CHECKING:
 _MOST_SERIES, _WORST = 10, 5
 
 
-def print_scores(scores: pl.DataFrame, measures: dict[str, str], model: str) -> None:
-    """A few series each get their lines; many get only their means, and `model`'s worst."""
+def print_scores(
+    scores: pl.DataFrame, measures: dict[str, str], model: str, details: Sequence[str] = ()
+) -> None:
+    """A few series each get their lines; many get only their means, and `model`'s worst.
+
+    Among several series, the measures in `details` are shown only as means, to leave room for names.
+    """
     import polars as pl
 
     has_modes = "weather" in scores.columns and scores["weather"].n_unique() > 1
     by = ["model", "weather"] if has_modes else ["model"]
-    shown = [key for key in measures if key == "mape" or scores[key].count()]
+    count = scores["series"].n_unique()
+    known = [key for key in measures if key == "mape" or scores[key].count()]
+    of_each = [key for key in known if count == 1 or key not in details]
 
-    def table(rows: pl.DataFrame, keys: list[str]) -> None:
+    def table(rows: pl.DataFrame, keys: list[str], shown: list[str]) -> None:
         headings = [*keys, *(measures[key] for key in shown)]
         print_table(headings, rows.select(*keys, *shown).rows(), digits=3, keys=len(keys))
 
-    count = scores["series"].n_unique()
     if count <= _MOST_SERIES:
-        table(scores, ["series", *by])
+        table(scores, ["series", *by], of_each)
     if count > 1:
         say(f"\nThe mean of the {count:,} series:")
-        table(scores.group_by(by, maintain_order=True).agg(pl.mean(*shown)), by)
+        table(scores.group_by(by, maintain_order=True).agg(pl.mean(*known)), by, known)
     if count > _MOST_SERIES:
         say(f"\nThe highest MAPE of {model}; --json has every series:")
         own = scores.filter(model=model).sort("mape", descending=True, nulls_last=True)
-        table(own.head(_WORST), ["series", *by[1:]])
+        table(own.head(_WORST), ["series", *by[1:]], of_each)
 
 
 def rows_scored(scores: pl.DataFrame) -> str:

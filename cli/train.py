@@ -96,7 +96,7 @@ def print_training(training: Training) -> None:
         "peak_mae": "peak MAE",
         "coverage": "10-90 %",
     }
-    scores.print_scores(found, measures, training.best_model)
+    scores.print_scores(found, measures, training.best_model, details=["bias", "peak_mae"])
     output.say("Skill is how much lower RMSE is than persistence's.")
     if left_out := found.group_by("series").first()["mape_left_out"].sum():
         output.say(f"MAPE leaves out {left_out:,} rows whose actual is zero.")

@@ -18,6 +18,7 @@ import pytest
 from support import DAY_AHEAD, FS, ROOT, Project, hours, load_source, weather_source
 
 from featurestore.cli.main import main
+from featurestore.compute.scratch import scratch
 from featurestore.storage.publishing import sole_writer
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs signals and pseudo-terminals")
@@ -266,6 +267,8 @@ def interrupt(project, words, is_under_way):
         process.kill()
     assert process.returncode == -signal.SIGINT, said
     assert said == "Interrupted. Nothing was left half-written.\n"
+    with scratch(project.store.file.parent):  # As the next command does, if this one was cut off.
+        pass
     assert files_of(project) == before
 
 
@@ -288,7 +291,11 @@ def test_ctrl_c_in_a_feature_that_never_ends(tmp_path):
 def has_workers(seconds):
     def is_under_way(process):
         with suppress(psutil.Error):
-            workers = [c for c in process.children() if "popen_loky" in " ".join(c.cmdline())]
+            workers = [
+                c
+                for c in process.children(recursive=True)
+                if "resource_tracker import" not in " ".join(c.cmdline())
+            ]
             return any(worker.cpu_times().user >= seconds for worker in workers)
 
     return is_under_way
@@ -300,9 +307,13 @@ def years(tmp_path_factory):
     return fleet(tmp_path_factory.mktemp("years"), "abcdefgh", hours("2019-01-01", 40_000))
 
 
-@pytest.mark.parametrize("seconds", [0.02, 1.5], ids=["as workers start", "as they fit"])
-def test_ctrl_c_in_training(years, seconds):
-    interrupt(years, ["train", "--threads", "2"], has_workers(seconds))
+@pytest.mark.parametrize(
+    ("seconds", "where"),
+    [(0.02, []), (1.5, []), (2, ["--cluster", "local"])],
+    ids=["as workers start", "as they fit", "on a local cluster"],
+)
+def test_ctrl_c_in_training(years, seconds, where):
+    interrupt(years, ["train", "--threads", "2", *where], has_workers(seconds))
     assert years.rows("select count(*) from runs") == [(0,)]
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from featurestore.compute.parcels import Parcel, run_parcel
-from featurestore.compute.processes import ONE_THREAD
+from featurestore.compute.processes import ONE_THREAD, deaf_to_ctrl_c
 from featurestore.compute.resources import Resources
 from featurestore.compute.scratch import scratch
 from featurestore.errors import UserError
@@ -55,6 +55,7 @@ def cluster(given: Resources) -> Iterator[tuple[Executor, int]]:
                 ) from error
 
 
+@deaf_to_ctrl_c()
 def _local(given: Resources) -> Any:
     """With certificates made for the occasion, since whoever reaches a scheduler can run code."""
     return distributed.LocalCluster(

@@ -20,7 +20,7 @@ def processes(count: int) -> Iterator[tuple[Executor, int]]:
 
     class Pool(ProcessPoolExecutor):  # type: ignore[misc]
         # Submitting starts the workers, which would print a traceback on Ctrl-C until `_follow`.
-        submit = _deaf_to_ctrl_c()(ProcessPoolExecutor.submit)
+        submit = deaf_to_ctrl_c()(ProcessPoolExecutor.submit)
 
     pool = Pool(count, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
     try:
@@ -35,7 +35,7 @@ def processes(count: int) -> Iterator[tuple[Executor, int]]:
 
 
 @contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
+def deaf_to_ctrl_c() -> Iterator[None]:
     """Holds the signal back in this thread, and for good in the processes that it starts."""
     if os.name == "nt":
         yield

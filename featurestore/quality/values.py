@@ -28,6 +28,8 @@ def coverage(values: pl.DataFrame) -> pl.DataFrame:
     return values.group_by("series", maintain_order=True).agg(
         pl.min("valid_at").alias("first_at"),
         pl.max("valid_at").alias("last_at"),
+        pl.min("local_date").alias("first_day"),
+        pl.max("local_date").alias("last_day"),
         intervals,
         **counts,
         missing=intervals - pl.len(),
