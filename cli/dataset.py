@@ -35,20 +35,20 @@ def dataset(
     Its task, weather mode and build go into a Parquet file's metadata, or else into FILE.about.json.
     """
     exports.check_ending(path)
-    with progress.showing():
-        rows, about = options.project_store().described_dataset(
-            task,
-            spine=spine,
-            weather=weather,
-            features=features or (),
-            first=first,
-            last=last,
-            build=build,
-        )
-    exports.write_frame(rows, path, about)
+    asked = options.project_store().dataset_in_parts(
+        task,
+        spine=spine,
+        weather=weather,
+        features=features or (),
+        first=first,
+        last=last,
+        build=build,
+    )
+    with progress.showing(), asked as (parts, about):
+        count, columns = exports.write_parts(parts, path, about)
     if as_json:
-        facts: dict[str, object] = {"path": path, "rows": rows.height, "columns": rows.columns}
+        facts: dict[str, object] = {"path": path, "rows": count, "columns": columns}
         output.print_json(facts | about | {"build": int(about["build"])})
         return
     said = ", ".join(f"{name}: {value}" for name, value in about.items())
-    output.say(f"Wrote {rows.height:,} rows of {rows.width} columns to {path} ({said}).", err=True)
+    output.say(f"Wrote {count:,} rows of {len(columns)} columns to {path} ({said}).", err=True)

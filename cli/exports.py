@@ -7,7 +7,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -29,27 +30,33 @@ def print_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def write_frame(rows: pl.DataFrame, path: Path, about: dict[str, str] | None = None) -> None:
-    """Parquet, CSV or JSON by the file's ending. `about` goes into Parquet, or a file beside it."""
+    write_parts([rows], path, about)
+
+
+def write_parts(
+    parts: Iterable[pl.DataFrame], path: Path, about: dict[str, str] | None
+) -> tuple[int, list[str]]:
+    """Parquet, CSV or JSON by the file's ending. `about` goes into Parquet, or a file beside it.
+
+    Only one part is in memory at a time. Returns the number of rows, and the columns.
+    """
     import polars as pl
 
     draft = path.with_name(f".{path.name}.{os.urandom(3).hex()}")
     stamps = pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone("UTC")
-    as_text = (
-        rows.with_columns(stamps.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
-        if path.suffix.lower() != ".parquet"
-        else rows
-    )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        match check_ending(path):
-            case ".parquet":
-                rows.write_parquet(draft, compression="snappy", metadata=about)
-            case ".json":
-                as_text.write_json(draft)
-            case _:
-                as_text.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0")).write_csv(
-                    draft
-                )
+        with _spooled(parts, path.parent) as rows:
+            as_text = rows.with_columns(stamps.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
+            match check_ending(path):
+                case ".parquet":
+                    rows.sink_parquet(draft, compression="snappy", metadata=about)
+                case ".json":
+                    as_text.collect().write_json(draft)
+                case _:
+                    safe = as_text.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0"))
+                    safe.sink_csv(draft)
+            written = rows.select(pl.len()).collect().item(), rows.collect_schema().names()
         draft.replace(path)
         if about and check_ending(path) != ".parquet":
             path.with_name(f"{path.name}.about.json").write_text(json.dumps(about) + "\n")
@@ -57,6 +64,25 @@ def write_frame(rows: pl.DataFrame, path: Path, about: dict[str, str] | None = N
         raise UserError(f"{path} cannot be written: {error.strerror or error}.") from None
     finally:
         draft.unlink(missing_ok=True)
+    return written
+
+
+@contextmanager
+def _spooled(parts: Iterable[pl.DataFrame], parent: Path) -> Iterator[pl.LazyFrame]:
+    """All the parts as one table. Those before the last wait on disk."""
+    import polars as pl
+
+    with ExitStack() as stack:
+        found, folder = list[pl.LazyFrame](), None
+        for number, part in enumerate(parts):
+            if found:
+                from featurestore.compute.scratch import scratch
+
+                folder = folder or stack.enter_context(scratch(parent))
+                found[-1].sink_ipc(file := folder / f"{number}.arrow", compression="lz4")
+                found[-1] = pl.scan_ipc(file, glob=False)
+            found.append(part.lazy())
+        yield pl.concat(found)
 
 
 def check_ending(path: Path) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from functools import cached_property, partial
@@ -122,7 +122,9 @@ class Store:
         optionally, `target_at`. `first` and `last` keep the rows whose target, or else issue,
         is in those local days. With `build`, the result is what that earlier build gave.
         """
-        return self.described_dataset(
+        import polars as pl
+
+        with self.dataset_in_parts(
             task,
             spine=spine,
             weather=weather,
@@ -130,9 +132,11 @@ class Store:
             first=first,
             last=last,
             build=build,
-        )[0]
+        ) as (parts, _):
+            return pl.concat(parts)
 
-    def described_dataset(
+    @contextmanager
+    def dataset_in_parts(
         self,
         task: str | None,
         *,
@@ -142,8 +146,8 @@ class Store:
         first: str | date | None,
         last: str | date | None,
         build: int | None,
-    ) -> tuple[pl.DataFrame, dict[str, str]]:
-        """`dataset`, with the task, weather mode and build that it came from."""
+    ) -> Iterator[tuple[Iterable[pl.DataFrame], dict[str, str]]]:
+        """`dataset`, a batch of series at a time, and its task, weather mode and build."""
         from featurestore.training.datasets import Days, spine_dataset, task_dataset
         from featurestore.training.tasks import chosen_features, find_task, weather_mode
 
@@ -161,9 +165,10 @@ class Store:
             about = {"task": chosen.key} if chosen else {}
             about |= {"weather": mode, "build": str(build or newest)} | days.labels
             if chosen and spine is None:
-                return task_dataset(db, project, chosen, columns, mode, days), about
-            target = chosen.target if chosen else "load"
-            return spine_dataset(db, project, spine, columns, mode, days, target), about
+                yield task_dataset(db, project, chosen, columns, mode, days), about
+            else:
+                target = chosen.target if chosen else "load"
+                yield [spine_dataset(db, project, spine, columns, mode, days, target)], about
 
     def train(
         self,

@@ -9,8 +9,6 @@ import numpy as np
 import polars as pl
 from msgspec import structs
 
-from featurestore.compute.batches import in_batches
-from featurestore.compute.resources import resources
 from featurestore.features.catalog import Feature, catalog
 from featurestore.features.join import Join, load_version, state_table
 from featurestore.forecasting.catching_up import values_needed
@@ -23,10 +21,8 @@ from featurestore.project import DAY, Project, Task, WeatherMode
 from featurestore.sources.spines import ROW_KEY
 from featurestore.sql import literal, literals, statement
 from featurestore.storage.database import Connection, frame, value
-from featurestore.training.joining import joined, late_start, range_of
+from featurestore.training.joining import joined, late_start, range_of, series_batches
 from featurestore.training.tasks import task_spine
-
-_ROWS_PER_BATCH = 300_000
 
 
 @dataclass(frozen=True)
@@ -71,18 +67,10 @@ class Examples:
     def only(self, series: list[str]) -> "Examples":
         return replace(self, task=structs.replace(self.task, series=list(series)))
 
-    def batches(self) -> list[list[str]]:
-        """The series, few enough at a time to keep memory bounded."""
-        query = statement("task_rows", task=literal(self.task.key))
-        rows = dict(self.db.execute(query).fetchall())
-        return in_batches(
-            {name: rows.get(name, 0) for name in self.series}, resources().fitting(_ROWS_PER_BATCH)
-        )
-
     def each_series(self) -> Iterator[tuple[str, Rows]]:
         """All the task's rows, a series at a time."""
         self.db.execute("set allocator_background_threads = true")  # Frees memory for the fits.
-        for batch in self.batches():
+        for batch in series_batches(self.db, self.task):
             rows = self.read(task_spine(self.task, batch))
             yield from ((name, rows.pop(name)) for name in batch if name in rows)
 

@@ -1,6 +1,6 @@
 """Which inputs a row lacks, and which features a model can still use without them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 
 import polars as pl
@@ -32,7 +32,7 @@ class Usual:
     load_age_hours: float
     has_target_weather: bool
     longest_lead_hours: float
-    weather_age_hours: float = inf  # It matters only to a fit that has no other weather.
+    weather_age_hours: float = inf
 
     @staticmethod
     def of(rows: Rows) -> "Usual":
@@ -42,9 +42,9 @@ class Usual:
             pl.col("lead_hours").max(),
             pl.col(key).is_not_null().mean() > 0.5 if key else pl.lit(False),
         ).row(0)
-        has_age = not weather and WEATHER_AGE.name in rows.table.columns
-        oldest = rows.table[WEATHER_AGE.name].quantile(0.9, "higher") if has_age else None
-        ages = [inf if hours is None else hours for hours in (age, oldest)]
+        has_age = WEATHER_AGE.name in rows.table.columns
+        weather_age = rows.table[WEATHER_AGE.name].quantile(0.5, "higher") if has_age else None
+        ages = [inf if hours is None else hours for hours in (age, weather_age)]
         return Usual(ages[0], bool(weather), lead or 0.0, ages[1])
 
     def lacks(self, rows: Rows) -> pl.Series:
@@ -59,12 +59,26 @@ class Usual:
         )
         key = target_weather(rows.features) if self.has_target_weather else None
         weather = pl.when(pl.col(key).is_null() if key else False).then(pl.lit(NO_WEATHER))
-        if self.weather_age_hours < inf:
-            is_stale = pl.col(WEATHER_AGE.name) > self.weather_age_hours + _WEATHER_SLACK_HOURS
-            weather = pl.when(is_stale).then(pl.lit(STALE_WEATHER))
+        if not self.has_target_weather and self.weather_age_hours < inf:
+            weather = pl.when(self._is_weather_stale).then(pl.lit(STALE_WEATHER))
         return rows.table.select(
             lacks=pl.concat_str(load, weather, separator="+", ignore_nulls=True)
         ).to_series()
+
+    def without_stale_weather(self, rows: Rows) -> Rows:
+        """Beside a weather forecast, old observations need only be kept from passing for new."""
+        if (
+            self.weather_age_hours == inf
+            or not rows.table.select(self._is_weather_stale.any()).item()
+        ):
+            return rows
+        state = [f.name for f in rows.features if f.group == "weather" and f.kind == "state"]
+        fresh = pl.when(~self._is_weather_stale).then(pl.col(state))
+        return replace(rows, table=rows.table.with_columns(fresh))
+
+    @property
+    def _is_weather_stale(self) -> pl.Expr:
+        return pl.col(WEATHER_AGE.name) > self.weather_age_hours + _WEATHER_SLACK_HOURS
 
     def features_without(self, lacks: str, features: list[Feature]) -> list[Feature]:
         return [f for f in features if all(self._survives(f, lack) for lack in lacks.split("+"))]

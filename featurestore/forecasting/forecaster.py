@@ -125,6 +125,7 @@ def _fit(model: Model, usual: Usual, rows: Rows, lacks: str) -> Fitted | None:
 
 def _without(usual: Usual, rows: Rows, lacks: str) -> Rows:
     """The features left without those inputs, on the rows that lack nothing else."""
+    rows = usual.without_stale_weather(rows)
     spared = set(lacks.split("+")) | ({STALE_LOAD} if NO_LOAD in lacks else set()) | {""}
     found = rows.table["fallback"].unique()
     patterns = [pattern for pattern in found if set(pattern.split("+")) <= spared]

@@ -18,6 +18,7 @@ from featurestore.forecasting.scores import ranked
 from featurestore.forecasting.trials import Plan, Trial
 from featurestore.forecasting.validation import Validation
 from featurestore.project import Duration, WeatherMode
+from featurestore.training.joining import series_batches
 
 
 @dataclass
@@ -70,7 +71,8 @@ def backtest(
     period = choose_period(examples, test_from or task.test_from, test_to or task.test_to)
     plan = Plan(period, stretches(examples, period, refit), final.cut_off if final else None)
     totals = {mode: _Total(examples, mode, period) for mode in plan.modes(examples)}
-    for trials in over_batches(examples, plan.carry_out, examples.batches(), "Training"):
+    batches = series_batches(examples.db, task)
+    for trials in over_batches(examples, plan.carry_out, batches, "Training"):
         for trial in trials:
             if final and trial.saved:
                 final.keep(pl.concat(trial.saved))

@@ -85,7 +85,9 @@ def _backtest_sections(
         examples = run.examples(db, project, run.best_model)
         important = _add_importance(features, run, examples, series)
         task = structs.replace(examples.task, series=[series])
-        own = task_dataset(db, project, task, examples.features, run.weather, Days(None, None))
+        own = pl.concat(
+            task_dataset(db, project, task, examples.features, run.weather, Days(None, None))
+        )
         features.figures += overlap_figures(own, important)
     except UserError as error:
         features.paragraphs.append(str(error))

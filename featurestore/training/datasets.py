@@ -1,19 +1,21 @@
 """Point-in-time training sets, for a task's schedule or for a spine of the user's own."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
 import polars as pl
 
+from featurestore.compute.progress import track
 from featurestore.errors import UserError, suggest
 from featurestore.features.calendar import Place, calendar_rows
 from featurestore.features.catalog import Feature
 from featurestore.features.join import Join
 from featurestore.project import Project, Target, Task, WeatherMode
-from featurestore.sources.spines import read_spine
+from featurestore.sources.spines import ROW_KEY, read_spine
 from featurestore.sql import literal, statement
 from featurestore.storage.database import Connection, frame, run
-from featurestore.training.joining import joined
+from featurestore.training.joining import joined, series_batches
 from featurestore.training.tasks import task_spine
 
 _LONGEST_SPINE_YEARS = 100
@@ -52,11 +54,11 @@ def task_dataset(
     features: list[Feature],
     weather: WeatherMode,
     days: Days,
-) -> pl.DataFrame:
-    spine = frame(db, days.select(task_spine(task), "target_at"))
-    spine = spine.sort("series", "issued_at", "target_at")
-    rows = joined(db, Join(project.interval, weather), spine, features)
-    return rows.select(pl.exclude("actual"), "actual")
+) -> Iterator[pl.DataFrame]:
+    for batch in track(series_batches(db, task) or [[]], "Joining"):
+        spine = frame(db, days.select(task_spine(task, batch), "target_at")).sort(ROW_KEY)
+        rows = joined(db, Join(project.interval, weather), spine, features)
+        yield rows.select(pl.exclude("actual"), "actual")
 
 
 def spine_dataset(

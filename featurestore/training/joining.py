@@ -4,16 +4,26 @@ from dataclasses import replace
 
 import polars as pl
 
+from featurestore.compute.batches import in_batches
 from featurestore.compute.resources import resources
 from featurestore.features.catalog import Feature
 from featurestore.features.join import Join
 from featurestore.history.versions import in_order
-from featurestore.sql import literal, quoted
+from featurestore.project import Task
+from featurestore.sql import literal, quoted, statement
 from featurestore.storage.database import Connection, frame, value
 
 # What one query takes on. Its look-ups hash all the history that it spans.
-_MOST_ROWS, _MOST_ROWS_PER_SERIES, _MOST_STATES = 300_000, 50_000, 1_500_000
+ROWS_PER_BATCH = 300_000
+_MOST_ROWS_PER_SERIES, _MOST_STATES = 50_000, 1_500_000
 _MANY_ROWS = 20_000
+
+
+def series_batches(db: Connection, task: Task) -> list[list[str]]:
+    """A task's series, few enough at a time to keep memory bounded."""
+    rows = dict(db.execute(statement("task_rows", task=literal(task.key))).fetchall())
+    sizes = {name: rows.get(name, 0) for name in sorted(task.chosen_series or rows)}
+    return in_batches(sizes, resources().fitting(ROWS_PER_BATCH))
 
 
 def joined(
@@ -71,7 +81,7 @@ def _slices(db: Connection, keys: pl.DataFrame, has_targets: bool) -> list[pl.Da
         return [keys]
     if has_targets:
         size = resources().fitting(
-            min(_MOST_ROWS, _MOST_ROWS_PER_SERIES * keys["series"].n_unique())
+            min(ROWS_PER_BATCH, _MOST_ROWS_PER_SERIES * keys["series"].n_unique())
         )
         return list(in_order(keys, "series", "issued_at").iter_slices(size))
     [(states, series)] = db.sql(

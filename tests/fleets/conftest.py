@@ -6,8 +6,8 @@ from support import DAY_AHEAD, Project, hours, load_source, weather_source
 
 from featurestore import Store
 from featurestore.build import derive
-from featurestore.forecasting import examples
 from featurestore.operation import issuing
+from featurestore.training import joining
 
 METERS, DAYS = 8, 50
 
@@ -63,7 +63,7 @@ def fleet(tmp_path):
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(derive, "VALUES_PER_BATCH", 1500)
-    monkeypatch.setattr(examples, "_ROWS_PER_BATCH", 3000)
+    monkeypatch.setattr(joining, "ROWS_PER_BATCH", 3000)
     monkeypatch.setattr(issuing, "_SERIES_PER_BATCH", 3)
 
 

@@ -48,7 +48,7 @@ def test_a_spine_is_joined_the_same_in_slices(fleet, monkeypatch):
     plain = fleet.store.sql(
         "select asked.series, issued_at, load_mean_24h from training.day_ahead as asked order by all"
     )
-    monkeypatch.setattr(joining, "_MOST_ROWS", 3000)
+    monkeypatch.setattr(joining, "ROWS_PER_BATCH", 3000)
     monkeypatch.setattr(joining, "_MOST_STATES", 3000)
     monkeypatch.setattr(joining, "_MANY_ROWS", 100)
     for spine in (
@@ -86,8 +86,8 @@ def test_a_script_needs_no_main_guard_and_a_killed_one_leaves_nothing_for_long(f
         "import os\n"
         "from featurestore import Store\n"
         "from featurestore.compute.progress import listener\n"
-        "from featurestore.forecasting import examples\n"
-        "examples._ROWS_PER_BATCH = 3000\n"
+        "from featurestore.training import joining\n"
+        "joining.ROWS_PER_BATCH = 3000\n"
         "print('started', flush=True)\n"
         "listener.set(lambda label, done, total: done and os._exit(9))\n"
         "Store('.', threads=2).train(models=['ar'])\n"
@@ -139,3 +139,17 @@ def test_a_file_whose_parts_could_be_misread_is_read_whole(fleet, monkeypatch):
         fleet.folder / "load.parquet"
     )
     assert "has a value but no time" in fleet.fs("build", exits=2).stderr
+
+
+@pytest.mark.parametrize("ending", ["parquet", "csv", "json"])
+def test_a_training_set_is_written_the_same_in_batches(fleet, monkeypatch, ending):
+    fleet.store.build()
+    whole, batched = (fleet.folder / f"{name}.{ending}" for name in ("whole", "batched"))
+    fleet.fs("dataset", "-o", whole)
+    monkeypatch.setattr(joining, "ROWS_PER_BATCH", 3000)
+    said = json.loads(fleet.fs("dataset", "-o", batched, "--json").stdout)
+    read = getattr(pl, f"read_{ending}")
+    options = {} if ending == "parquet" else {"infer_schema_length": None}
+    assert_frame_equal(read(batched, **options), read(whole, **options), check_exact=True)
+    assert said["rows"] == fleet.rows("select count(*) from training.day_ahead")[0][0]
+    assert not list(fleet.folder.glob(".*"))

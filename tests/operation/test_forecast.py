@@ -226,3 +226,14 @@ def test_a_silent_weather_feed_is_labelled_and_done_without(utility):
     assert set(found["fallback"]) == {"stale_weather"}
     actual = found.join(utility.tables["load"], left_on="target_at", right_on="hour_starting")
     assert (actual["forecast"] / actual["mw"] - 1).abs().mean() < 0.06
+
+
+def test_old_observations_do_not_pass_for_new_beside_a_weather_forecast(utility):
+    utility.tables["weather"] = utility.tables["weather"].filter(pl.col("time") < TRAINED)
+    utility.deliver(ten_o_clock(5))
+    by_default = utility.store.forecast(at=ten_o_clock(5), model="lightgbm")
+    station = {"path": "weather.parquet", "delay": "1h", "time": "time", "temperature": "temp_c"}
+    utility.set_up(weather={"w": station | {"station": "station", "max_age": "12h"}})
+    utility.deliver(ten_o_clock(5))
+    assert_frame_equal(by_default, utility.store.forecast(at=ten_o_clock(5), model="lightgbm"))
+    assert by_default["fallback"].null_count() == 24
