@@ -5,6 +5,7 @@
 `uv` gives each peer an environment of its own. Only `real` needs data, from FEATURESTORE_DATA.
 """
 
+import compileall
 import tempfile
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from works import WORKS, Bench
 @click.option("--seed", default=0, help="Of the simulated inputs.")
 @click.option("--repeats", default=3, help="Of each timing under 20 s; the median is shown.")
 def compare(works: tuple[str, ...], seed: int, repeats: int) -> None:
+    for folder in ("featurestore", "cli", "sql"):  # As installing does, and as the peers are.
+        compileall.compile_dir(Path(__file__).parent.parent / folder, quiet=1)
     print(
         "| Work | Tool | Wall s | CPU s | Peak MB | Wall / ours | CPU / ours | Peak / ours | MAPE % |"
     )

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 FS = str(Path(sys.executable).with_name("fs"))
-_SAMPLE_SECONDS = 0.1
+_SAMPLE_SECONDS = 0.25
 
 
 @dataclass(frozen=True, order=True)

@@ -23,36 +23,6 @@ create table meta.deliveries (
     seconds integer, value_count bigint
 );
 
--- Naming a column's compression saves DuckDB from trying each kind on it.
-create table raw.load (
-    source varchar using compression dict_fsst,
-    series varchar using compression dict_fsst,
-    measure varchar using compression dict_fsst,
-    valid_at timestamptz using compression bitpacking,
-    seconds integer using compression rle,
-    available_at timestamptz using compression bitpacking,
-    value double,
-    build_id integer using compression rle,
-    delivery_id integer using compression rle
-);
-
-create table raw.weather (
-    source varchar, station varchar, measure varchar, valid_at timestamptz, seconds integer,
-    available_at timestamptz, value double, build_id integer, delivery_id integer
-);
-
-create table raw.weather_forecast (
-    source varchar, station varchar, measure varchar, valid_at timestamptz, seconds integer,
-    issued_at timestamptz, value double, build_id integer, delivery_id integer
-);
-
-create table raw.load_forecast (
-    source varchar, series varchar, measure varchar, valid_at timestamptz, seconds integer,
-    issued_at timestamptz, value double, build_id integer, delivery_id integer
-);
-
-create table raw.known_ahead as from raw.load;
-
 create table raw.events (
     build_id integer, series varchar, starts_at timestamptz, ends_at timestamptz, action varchar
 );

@@ -19,6 +19,7 @@ from featurestore.raw.changes import (
     fingerprint,
     reading_fingerprint,
 )
+from featurestore.raw.layout import lay_out_raw
 from featurestore.raw.ledger import Generation, IdleLog, Ledger, last_ledger, read_ledger
 from featurestore.storage.database import Connection, open_store
 from featurestore.storage.publishing import publishing, rehearsing, sole_writer
@@ -75,6 +76,7 @@ def build(
             from featurestore.build.derive import derive
             from featurestore.build.intake import deliver_all, take_in
 
+            lay_out_raw(db)
             take_in(db, folder, project, before, ledger, changes, idle.times(), report, force=force)
             if must_download:  # Only now is the load's span known.
                 deliver_all(db, _downloads(db, project, ledger, report, at), ledger, report)

@@ -1,6 +1,5 @@
 """Appends what is new in a file to `raw`, and reads deliveries back."""
 
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -8,26 +7,12 @@ import polars as pl
 from featurestore.errors import UserError
 from featurestore.project import DAY, Kind, Project
 from featurestore.raw.changes import Change, download_folder
+from featurestore.raw.layout import RAW_VIEWS
 from featurestore.raw.ledger import Ledger, record
 from featurestore.sources.duplicates import KEY
 from featurestore.sources.limits import MOST_YEARS
 from featurestore.sql import literal, statement
 from featurestore.storage.database import Connection, append, frame, value
-
-
-@dataclass(frozen=True)
-class RawTable:
-    name_column: str
-    stated_column: str
-
-
-RAW_TABLES: dict[Kind, RawTable] = {
-    "load": RawTable("series", "available_at"),
-    "weather": RawTable("station", "available_at"),
-    "weather_forecast": RawTable("station", "issued_at"),
-    "known_ahead": RawTable("series", "available_at"),
-    "load_forecast": RawTable("series", "issued_at"),
-}
 
 
 def deliver(db: Connection, change: Change, build_id: int, ledger: Ledger) -> list[str]:
@@ -76,7 +61,7 @@ def _differing(
     query = statement(
         "previous_reading",
         kind=change.kind,
-        stated_at=RAW_TABLES[change.kind].stated_column,
+        stated_at=RAW_VIEWS[change.kind].stated_at,
         source=literal(change.source.label),
         file=literal(change.file),
         since_build=since_build,
@@ -89,8 +74,6 @@ def _differing(
 
 def _store(db: Connection, change: Change, rows: pl.DataFrame, build_id: int) -> None:
     """A delivery is one measure of one series or station from one file in one build."""
-    table = RAW_TABLES[change.kind]
-    origin = {"source": pl.lit(change.source.label, pl.Categorical), "build_id": pl.lit(build_id)}
     last_id = value(db, "select coalesce(max(delivery_id), 0) from meta.deliveries")
     # Most files keep each series' rows together, so there are few runs of them to look up.
     name, measure = (pl.col(column).to_physical() for column in ("name", "measure"))
@@ -108,11 +91,13 @@ def _store(db: Connection, change: Change, rows: pl.DataFrame, build_id: int) ->
         value_count=pl.len(),
     )
     described = deliveries.join(spans, on="delivery_id", maintain_order="left").with_columns(
-        **origin, kind=pl.lit(change.kind), file=pl.lit(change.file)
+        source=pl.lit(change.source.label),
+        build_id=pl.lit(build_id),
+        kind=pl.lit(change.kind),
+        file=pl.lit(change.file),
     )
     append(db, "meta.deliveries", described)
-    columns = {"name": table.name_column, "stated_at": table.stated_column}
-    append(db, f"raw.{change.kind}", rows.rename(columns).with_columns(**origin))
+    append(db, "raw.delivered", rows.drop("name", "measure"))
 
 
 def current_deliveries(db: Connection, project: Project, ledger: Ledger) -> pl.DataFrame:
@@ -162,7 +147,7 @@ def raw_values(db: Connection, kind: Kind, wanted: pl.DataFrame) -> pl.DataFrame
     query = statement(
         "raw_values",
         kind=kind,
-        stated_at=RAW_TABLES[kind].stated_column,
+        stated_at=RAW_VIEWS[kind].stated_at,
         first_id=wanted["delivery_id"].min() or 0,
         last_id=wanted["delivery_id"].max() or 0,
         since=f"({wanted['since'].min() or 0!s})",

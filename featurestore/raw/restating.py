@@ -7,7 +7,7 @@ import polars as pl
 from featurestore.errors import UserError
 from featurestore.project import Project, Source, parse_project
 from featurestore.raw.changes import changed_files
-from featurestore.raw.deliveries import RAW_TABLES
+from featurestore.raw.layout import RAW_VIEWS
 from featurestore.raw.ledger import Ledger, read_ledger
 from featurestore.sources.duplicates import KEY
 from featurestore.sql import literal, literals, statement
@@ -46,7 +46,7 @@ def check_replaceable(db: Connection, old: Source, new: list[Source], before: Le
     """A source that leaves as new ones take over its series is restated in all but name."""
     labels = literals(source.label for source in new)
     query = statement(
-        "taken_over", kind=old.kind, stated_at=RAW_TABLES[old.kind].stated_column, new=labels
+        "taken_over", kind=old.kind, stated_at=RAW_VIEWS[old.kind].stated_at, new=labels
     )
     in_files = frame(db, query)
     dropped, revised = _hidden(
@@ -68,7 +68,7 @@ def _hidden(
     query = statement(
         "hidden_history",
         kind=source.kind,
-        stated_at=RAW_TABLES[source.kind].stated_column,
+        stated_at=RAW_VIEWS[source.kind].stated_at,
         source=literal(source.label),
         measure=literal(source.measure),
         since_build=since_build,

@@ -22,7 +22,7 @@ __all__ = ["Connection"]
 
 _MEMORY_SHARE = 0.4  # The rest is for frames and models.
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 STORE_FILE = "store.duckdb"
 RESULTS_FILE = "results.duckdb"
 
