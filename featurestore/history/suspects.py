@@ -25,8 +25,6 @@ TEMPERATURE_LIMITS: Limits = (_LOW - 60.0, _HIGH + 60.0)
 # What publishers write where they have no value. Where load is never that low, it is no load.
 MARKERS = [-999.0, -9999.0, -99999.0, -999999.0, -999.9, -9999.9, -999.99, -9999.99]
 NOT_BELOW_USUAL: Limits = (_LOW, pl.lit(float("inf")))
-# No place is colder, and no mix-up of units is hotter.
-IMPOSSIBLE_TEMPERATURE = ~pl.col("value").is_between(-95, 400)
 
 
 def load_limits(project: Project) -> Limits:

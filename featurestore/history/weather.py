@@ -8,27 +8,34 @@ from featurestore.history.interpolation import with_gaps_filled
 from featurestore.history.priority import merge_sources
 from featurestore.history.resampling import instants_on_grid
 from featurestore.history.station_mean import station_mean
-from featurestore.history.suspects import IMPOSSIBLE_TEMPERATURE, TEMPERATURE_LIMITS, is_wild
+from featurestore.history.suspects import TEMPERATURE_LIMITS, is_wild
 from featurestore.history.versions import quality, superseded_at
+
+_ABSOLUTE_ZERO = -273.15
 
 
 def observed_at_stations(feeds: Feeds, grid: Grid) -> pl.DataFrame:
-    values = feeds.values.with_columns(value=in_project_unit(feeds))
+    values = _real(feeds.values, feeds)
     versions = _merged(instants_on_grid(values, grid, feeds.setting("delay")), feeds)
-    wild = pl.lit(is_wild(versions, grid, TEMPERATURE_LIMITS)) | IMPOSSIBLE_TEMPERATURE
-    return versions.filter(~(wild & feeds.setting("is_main")))
+    wild = pl.lit(is_wild(versions, grid, TEMPERATURE_LIMITS)) & feeds.setting("is_main")
+    return versions.filter(~wild)
 
 
 def forecast_at_stations(feeds: Feeds, grid: Grid) -> pl.DataFrame:
     """Each run is put on the grid and interpolated as a track of its own."""
     values, runs = as_runs(feeds)
-    values = values.with_columns(value=in_project_unit(feeds))
-    values = values.filter(~(IMPOSSIBLE_TEMPERATURE & feeds.setting("is_main")))
-    values = values.with_columns(feed="run")
+    values = _real(values, feeds).with_columns(feed="run")
     on_grid = instants_on_grid(values, grid, delay=None)
     tracks = on_grid.rename({"feed": "track"}).sort("track", "step").with_columns(suspect=False)
     filled = with_gaps_filled(tracks, grid).rename({"track": "run"}).join(runs, on="run")
     return _merged(filled, feeds)
+
+
+def _real(values: pl.DataFrame, feeds: Feeds) -> pl.DataFrame:
+    """In °C, without markers for no value: -999 and its kind are below absolute zero."""
+    is_marker = (in_project_unit(feeds) < _ABSOLUTE_ZERO) | pl.col("value").is_in([999.9, 9999.9])
+    real = values.filter(~(is_marker & feeds.setting("is_main")))
+    return real.with_columns(value=in_project_unit(feeds))
 
 
 def _merged(versions: pl.DataFrame, feeds: Feeds) -> pl.DataFrame:
