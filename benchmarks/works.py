@@ -1,6 +1,7 @@
 """The work that is compared. Each yields (work, tool, timing), and a peer's row has no work."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -205,7 +206,7 @@ def forecast(bench: Bench) -> Rows:
         yield f"`fs forecast` for those, {when}", OURS, bench.time(lambda w=words: fleet.fs(*w))
         assert pl.read_parquet(words[-1])["forecast"].count() == 24 * fleet.series
     for words in (["get", "feeder_00007"], ["sql", "select 1"], ["list"]):
-        yield f"`fs {words[0]}` on those", OURS, median(lambda w=words: fleet.fs(*w), 9)
+        yield f"`fs {shlex.join(words)}` on those", OURS, median(lambda w=words: fleet.fs(*w), 9)
 
 
 WORKS = {work.__name__: work for work in (spine, build, scale, revisions, real, backtest, forecast)}
