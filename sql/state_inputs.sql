@@ -1,12 +1,14 @@
 -- The stored versions that state from some moment on still depends on: those before the part
 -- being recomputed, back to one window before the newest value known at that moment.
--- Only steps from a floor on are searched; `is_complete` says whether that was far enough.
+-- Only so many steps back are searched; `is_complete` says whether that was far enough.
+-- The constant floor lets the scan drop most rows before it reads their names.
 -- Input: recomputed (track, name, measure, since_step, since_at).
 with earlier as not materialized (
-    select r.track, r.since_at, h.step, h.available_at, h.value
+    select r.track, r.since_at, r.since_step - $back as first_step, h.step, h.available_at, h.value
     from history.$table as h
-    join recomputed as r on r.name = h.$key and r.measure = h.measure and h.step < r.since_step
-    where h.quality = 'observed' and h.step >= $floor and h.step < $ceiling
+    join recomputed as r on r.name = h.$key and r.measure = h.measure
+        and h.step < r.since_step and h.step >= r.since_step - $back
+    where h.quality = 'observed' and h.step >= $floor
 ),
 
 heads as (
@@ -17,7 +19,7 @@ heads as (
 
 select
     earlier.track, earlier.step, epoch_us(earlier.available_at) as available_at, earlier.value,
-    coalesce(heads.step - $reach >= $floor, false) as is_complete
+    coalesce(heads.step - $reach >= earlier.first_step, false) as is_complete
 from earlier
 join heads using (track)
 where heads.step is null or earlier.step > heads.step - $reach

@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from featurestore.build.custom import Changed, CustomBuild, Shelf
-from featurestore.build.inputs import BEGINNING, OF_SERIES, Inputs, read_inputs
+from featurestore.build.inputs import BEGINNING, OF_SERIES, Inputs, Since, read_inputs
 from featurestore.build.layout import Area, lay_out
 from featurestore.build.places import calendars, write_calendars, write_series
 from featurestore.build.recipes import recipes_of, store_recipes, stored_recipes
-from featurestore.build.recompute import LOAD_LOOKBACK, Since, recompute
+from featurestore.build.recompute import LOAD_LOOKBACK, recompute
 from featurestore.build.report import BuildReport
 from featurestore.build.tables import derived_tables
 from featurestore.build.views import create_views

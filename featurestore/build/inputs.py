@@ -16,6 +16,9 @@ from featurestore.storage.database import Connection, frame
 BEGINNING = -200 * 365 * DAY * SECOND
 OF_SERIES = pl.col("kind").is_in(SERIES_KINDS)  # Of deliveries; the others are stations'.
 
+Since = dict[str, int]
+"""By series or region, the time of its earliest new value."""
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -26,7 +29,7 @@ class Inputs:
     times: BuildTimes
     events: pl.DataFrame
 
-    def feeds(self, db: Connection, kind: Kind, since: dict[str, int]) -> Feeds | None:
+    def feeds(self, db: Connection, kind: Kind, since: Since) -> Feeds | None:
         """The values of these series or stations, each from its time on. None if they have none."""
         wanted = pl.DataFrame(
             list(since.items()), {"name": pl.String, "since": pl.Int64}, orient="row"

@@ -19,6 +19,7 @@ from featurestore.sources.cadence import (
     load_cadence,
     weather_cadence,
 )
+from featurestore.sources.cells import bare_name, tidy_names
 from featurestore.sources.clocks import INSTANT, single_instants
 from featurestore.sources.duplicates import without_duplicates
 from featurestore.sources.numbers import read_numbers
@@ -31,7 +32,7 @@ from featurestore.sources.records import (
     read_records,
 )
 from featurestore.sources.stamps import Stamps
-from featurestore.sources.tables import ROW, Table, bare_name, tidy_names
+from featurestore.sources.tables import ROW, Table
 from featurestore.sources.times import Times, place_rows
 
 SCHEMA = pl.Schema(

@@ -8,11 +8,12 @@ import polars as pl
 
 from featurestore.errors import UserError
 from featurestore.project.zones import Zone
+from featurestore.sources.cells import tidy_names
 from featurestore.sources.clocks import single_instants
 from featurestore.sources.formats import Opening, Sheet
 from featurestore.sources.headers import plain
 from featurestore.sources.stamps import Stamps
-from featurestore.sources.tables import ROW, Table, tidy_names
+from featurestore.sources.tables import ROW, Table
 
 ROW_KEY = ["series", "issued_at", "target_at"]
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from featurestore.errors import UserError
+from featurestore.sources.cells import as_text, distinct
 from featurestore.sources.limits import FIRST_YEAR, LAST_YEAR
 from featurestore.sources.spellings import take_apart
-from featurestore.sources.tables import ROW, Table, as_text, distinct
+from featurestore.sources.tables import ROW, Table
 
 UNREADABLE = (
     'is not a time. Write it like "2024-01-15 08:00", or describe it with time_format, like '

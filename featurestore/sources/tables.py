@@ -11,6 +11,7 @@ import polars as pl
 from featurestore.errors import UserError, suggest
 from featurestore.sources.formats import SPILL, Opening, Sheet, open_sheets, unreadable
 from featurestore.sources.headers import plain
+from featurestore.sources.parts import split_by_name
 
 ROW = "\0row"  # Rises through the file; `Table.place` turns it into words.
 
@@ -21,7 +22,7 @@ _PER_SHEET = 2**32
 class Table:
     sheets: list[Sheet]
     separator: str | None = None  # Of the file, which hints at how it writes numbers.
-    keeps: pl.Expr | None = None  # Which of its rows are read, if not all.
+    part: pl.LazyFrame | None = None  # The rows to read, after their numbers, if not all.
 
     @classmethod
     def open(cls, path: Path, opening: Opening) -> "Table":
@@ -75,24 +76,15 @@ class Table:
         if self.sheets[1:] or not all(is_typed):
             return [self]
         position, time = (self._positions[0][column] for column in (heading, others[0]))
-        count, untimed = (
-            sheet.cells.select(pl.len(), pl.nth(time).null_count().alias(ROW)).collect().row(0)
-        )
-        if count <= most_rows or untimed:
-            return [self]
-        written = sheet.cells.group_by(written=pl.nth(position)).len().collect()
-        names = (
-            written.with_columns(name=tidy_names(written["written"]).cast(pl.String))
-            .sort("name")
-            .with_columns(part=(pl.col("len").cum_sum() - 1) // most_rows)
-            .with_columns(pl.max("part").over(bare_name(pl.col("name"))))
-        )
-        return [
-            replace(
-                self, keeps=pl.nth(1 + position).is_in(own["written"].implode(), nulls_equal=True)
-            )
-            for own in names.partition_by("part")
-        ]
+        try:
+            totals = sheet.cells.select(pl.len(), pl.nth(time).null_count().alias(ROW))
+            count, untimed = totals.collect().row(0)
+            if count <= most_rows or untimed:
+                return [self]
+            parts = split_by_name(sheet.cells.with_row_index(ROW), 1 + position, most_rows)
+        except pl.exceptions.PolarsError as error:
+            raise unreadable(sheet.label, error) from None
+        return [replace(self, part=part) for part in parts]
 
     def read(self, columns: Mapping[str, str], coded: Sequence[str] = ()) -> pl.DataFrame:
         """ROW, and under each key of `columns` the column that its value names.
@@ -125,8 +117,7 @@ class Table:
         spilled = pl.col(SPILL).str.strip_chars() != "" if sheet.separator else pl.lit(False)
         row = pl.col(ROW).cast(pl.Int64) + (number * _PER_SHEET + sheet.first_line)
         try:
-            numbered = sheet.cells.with_row_index(ROW)
-            kept = numbered if self.keeps is None else numbered.filter(self.keeps)
+            kept = sheet.cells.with_row_index(ROW) if self.part is None else self.part
             cells = kept.select(row, *columns, spilled.alias(SPILL)).collect()
         except pl.exceptions.PolarsError as error:
             if not sheet.separator:
@@ -168,46 +159,3 @@ class Table:
         raise UserError(
             f'{sheet.label}{header}: there is no column "{name}". {suggest(name, sheet.headings)}'
         )
-
-
-def distinct(column: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """A column's cells as text, each once if they repeat, and each row's position among them."""
-    if isinstance(column.dtype, pl.Categorical):
-        codes = column.to_physical()
-        count = codes.to_frame().select(pl.first().max() + 1).item() or 0
-        return _positions(count).cat.to(column.dtype).cast(pl.String), codes
-    if 2 * pl.select(pl.lit(column).hash().approx_n_unique()).item() > len(column):
-        return as_text(column).fill_null(""), _positions(len(column))
-    values = column.drop_nulls().unique().sort()
-    known = values.to_physical(), _positions(len(values))
-    return as_text(values), column.to_physical().replace_strict(*known, default=None).cast(
-        pl.UInt32
-    )
-
-
-def _positions(count: int) -> pl.Series:
-    return pl.int_range(count, dtype=pl.UInt32, eager=True)
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """Cells as a person would type them: whole numbers have no ".0", zoned times are in UTC."""
-    if isinstance(column.dtype, pl.Datetime):
-        if column.dtype.time_zone:
-            return column.dt.convert_time_zone("UTC").dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
-        return column.dt.to_string("%Y-%m-%d %H:%M:%S%.f")
-    if isinstance(column.dtype, pl.Duration):
-        return column.dt.to_string("polars")
-    text = column.cast(pl.String)
-    return text.str.strip_suffix(".0") if column.dtype.is_float() else text
-
-
-def bare_name(name: pl.Expr) -> pl.Expr:
-    """What is the same in names that may be meant for one."""
-    return name.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
-
-
-def tidy_names(column: pl.Series) -> pl.Series:
-    """Series or station names, null where blank, without the marks that nobody can see."""
-    names, positions = distinct(column)
-    visible = names.str.normalize("NFC").str.replace_all(r"[\s\p{Cc}\u200b\ufeff]+", " ")
-    return visible.str.strip_chars().replace("", None).cast(pl.Categorical).gather(positions)

@@ -24,10 +24,11 @@ def test_threads_and_processes_give_what_one_batch_does(same_as_in_one_batch, fl
         assert len(steps) > 3 and steps == [(n, len(steps) - 1) for n in range(len(steps))]
 
 
-def test_a_large_file_is_read_in_parts(same_as_in_one_batch, fleet, monkeypatch):
-    monkeypatch.setattr(records, "ROWS_PER_PART", 2500)
+@pytest.mark.parametrize("order", ["meter", "time"])
+def test_a_large_file_is_read_in_parts(same_as_in_one_batch, fleet, monkeypatch, order):
+    monkeypatch.setattr(records, "ROWS_PER_PART", 1300)
     file = fleet.folder / "load.parquet"
-    rows = pl.read_parquet(file).sort("time", maintain_order=True)
+    rows = pl.read_parquet(file).sort(order, maintain_order=True)
     padded = pl.when(pl.int_range(pl.len()) % 2 == 0).then("meter").otherwise(" " + pl.col("meter"))
     rows.with_columns(meter=padded).write_parquet(file)
     same_as_in_one_batch(fleet, fleet.store)
@@ -40,6 +41,14 @@ def test_a_large_file_is_read_in_parts(same_as_in_one_batch, fleet, monkeypatch)
     wrong = pl.when(pl.int_range(pl.len()) == 6000).then(1e20).otherwise("mw")
     rows.with_columns(mw=wrong).write_parquet(file)
     assert "row 6001" in fleet.fs("build", exits=2).stderr
+
+    nameless = pl.when(pl.int_range(pl.len()) != 7000).then("meter")
+    rows.with_columns(meter=nameless).write_parquet(file)
+    assert "row 7001: this row has a value but no name" in fleet.fs("build", exits=2).stderr
+
+    rows.write_parquet(file)
+    file.write_bytes(b"PAR1" + bytes(200) + file.read_bytes()[204:])
+    assert "load.parquet cannot be read" in fleet.fs("build", exits=2).stderr
 
 
 def test_a_spine_is_joined_the_same_in_slices(fleet, monkeypatch):
