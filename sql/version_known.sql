@@ -1,7 +1,7 @@
 -- The one version of an interval's value that stood at a given time, if there was one.
 left join (
     select * replace (coalesce(superseded_at, 'infinity') as superseded_at)
-    from history.$table
+    from $table
     where measure = $measure and $usable
 ) as $alias
     on $alias.$owner and $alias.step = $step

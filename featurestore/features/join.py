@@ -15,7 +15,7 @@ from featurestore.features.catalog import (
     Timing,
     Window,
 )
-from featurestore.project import DAY, HOUR, Duration, Target, WeatherMode
+from featurestore.project import DAY, HOUR, Duration, WeatherMode
 from featurestore.sql import literal, quoted, statement
 
 DAY_NUMBER = "target.local_date - date '1970-01-01'"  # The step of a calendar row's day.
@@ -57,10 +57,14 @@ class Join:
         columns = ["asked.* exclude (_number, _region, _calendar)"]
         columns += [f"{self._column(f, joins)} as {quoted(f.name)}" for f in features]
         at_targets = [f for f in features if f.group == "weather" and f.kind == "aligned"]
+        steps = [self._weather_steps(at_targets)] if at_targets else []
+        if self.targets:
+            near = self._near(max(map(self._reach, features), default=0))
+            steps.append(statement("near_targets", near=near, among=self.among))
         return statement(
             "point_in_time",
             spine=spine,
-            steps=f",\n{self._weather_steps(at_targets)}" if at_targets else "",
+            steps="".join(f",\n{step}" for step in steps),
             columns=",\n    ".join(columns),
             joins="\n".join(joins.values()),
         )
@@ -78,10 +82,9 @@ class Join:
                 return f"{self._state(table, joins)}.{name}"
             case Lag("energy", measure, span):
                 day = f"{DAY_NUMBER} - {span.seconds // DAY if span else 0}"
-                return self._load_at(measure, day, "true", joins, "energy")
+                return self._load_at(measure, day, joins, "history.energy")
             case Lag("load", measure, span):
-                near = self._near(span.seconds if span else 0)
-                return self._load_at(measure, self._step(span), near, joins)
+                return self._load_near(measure, span, joins)
             case DayAhead():
                 own: dict[str, str] = {}
                 at_step = replace(feature, definition=Ahead(*astuple(feature.definition)))
@@ -92,12 +95,12 @@ class Join:
                 )
                 return f"{alias}.value"
             case Ahead(source, default):
-                known = self._load_at(source, "target.step", self._near(0), joins)
+                known = self._load_near(source, None, joins)
                 return f"coalesce({known}, {literal(default)})"
             case LastDay():
                 self._state("load", joins)
                 joins["last_day"] = statement("last_day_step", calendar=self.calendar)
-                return self._load_at("load", "last_day.step", "true", joins)
+                return self._load_at("load", "last_day.step", joins, "history.load")
             case Lag() | Window():
                 joins["weather"] = (
                     "left join weather on weather.region = asked._region and weather.step = "
@@ -124,10 +127,15 @@ class Join:
         return alias
 
     def _load_at(
-        self, measure: str, step: str, near: str, joins: dict[str, str], table: Target = "load"
+        self, measure: str, step: str, joins: dict[str, str], table: str, near: str = "true"
     ) -> str:
         near = f"{near} and {self.among}"
         return f"{load_version(measure, step, 'asked.issued_at', joins, table, near)}.value"
+
+    def _load_near(self, measure: str, span: Duration | None, joins: dict[str, str]) -> str:
+        table = "near_targets" if self.targets else "history.load"
+        near = self._near(span.seconds if span else 0)
+        return self._load_at(measure, self._step(span), joins, table, near)
 
     def _step(self, span: Duration | None) -> str:
         if span is None:
@@ -159,7 +167,13 @@ class Join:
     ) -> str:
         usable = near if self.weather == "forecast" else f"{near} and quality != 'forecast'"
         return _version(
-            "weather", f"region = {row}.region", measure, usable, step, f"{row}.known_at", joins
+            "history.weather",
+            f"region = {row}.region",
+            measure,
+            usable,
+            step,
+            f"{row}.known_at",
+            joins,
         )
 
     def _weather_value(self, version: str) -> str:
@@ -239,8 +253,8 @@ def load_version(
     step: str,
     known_at: str,
     joins: dict[str, str],
-    table: Target = "load",
-    near: str = "true",
+    table: str,
+    near: str,
 ) -> str:
     """Joins the version of `asked.series` at a step that was known at a time. Returns its alias."""
     usable = f"{near} and quality != 'suspect'"

@@ -20,12 +20,12 @@ def values_needed(interval_seconds: int) -> int:
 
 def caught_up(rows: Rows, usual_age_hours: float) -> Rows:
     """The missing values follow on from the last known one as they did the day before."""
+    if not (rows.column(rows.own("age_hours")) > usual_age_hours).any():
+        return rows
     day, step_hours = DAY // rows.interval_seconds, rows.interval_seconds / HOUR
     age, latest = pl.col(rows.own("age_hours")), pl.col(rows.own("latest"))
     late = age - usual_age_hours
     steps = pl.when(late <= SLACK_HOURS, latest.is_not_null()).then(late / step_hours).round()
-    if not (rows.column(rows.own("age_hours")) > usual_age_hours).any():
-        return rows
     table = rows.table.with_columns(behind=steps.clip(0, day).fill_null(0).cast(pl.Int64))
     issues = table.select("issue", "behind").unique("issue", maintain_order=True)
     known, behind = rows.recent[issues["issue"].to_numpy()], issues["behind"].to_numpy()[:, None]

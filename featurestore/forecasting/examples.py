@@ -13,6 +13,7 @@ from featurestore.features.catalog import Feature, catalog
 from featurestore.features.join import Join, load_version, state_table
 from featurestore.forecasting.catching_up import values_needed
 from featurestore.forecasting.fallbacks import WEATHER_AGE, target_weather
+from featurestore.history.versions import in_order, same_as
 from featurestore.models.autoregression import AR_FEATURES
 from featurestore.models.base import Floats, Model, Rows, own_feature
 from featurestore.models.baselines import BASELINE_FEATURES
@@ -70,14 +71,17 @@ class Examples:
     def each_series(self) -> Iterator[tuple[str, Rows]]:
         """All the task's rows, a series at a time."""
         self.db.execute("set allocator_background_threads = true")  # Frees memory for the fits.
-        for batch in series_batches(self.db, self.task):
+        for batch in self._batches:
             rows = self.read(task_spine(self.task, batch))
             yield from ((name, rows.pop(name)) for name in batch if name in rows)
 
     def read(
         self, spine: str, calendar: str = "features.calendar", **inputs: pl.DataFrame
     ) -> dict[str, Rows]:
-        """Each series' rows for a spine, with the features known at their issue."""
+        return self.read_together(spine, calendar, **inputs).by_series()
+
+    def read_together(self, spine: str, calendar: str, **inputs: pl.DataFrame) -> Rows:
+        """The rows of a spine, with the features known at their issue."""
         target = self.task.target
         always = {own_feature(target, name) for name in (*BASELINE_FEATURES, "age_hours")}
         always |= {*AR_FEATURES, *BLEND_FEATURES}
@@ -87,24 +91,38 @@ class Examples:
         asked = asked.with_columns(issue=pl.struct("series", "issued_at").rle_id())
         table = joined(self.db, Join(self.project.interval, self.weather, calendar), asked, columns)
         recent = self._recent(asked.select("issue", "series", "issued_at").unique("issue"))
-        runs = asked["series"].rle().struct.unnest()
-        return {
-            name: Rows(
-                table.slice(end - count, count),
-                self.features,
-                recent,
-                self.interval_seconds,
-                target,
-            )
-            for count, name, end in runs.with_columns(end=pl.col("len").cum_sum()).rows()
-        }
+        return Rows(table, self.features, recent, self.interval_seconds, target)
 
     def labels(self, series: str, cut_off: datetime) -> pl.DataFrame:
         """By `target_at`, the `label` known at the cut-off and the first actual."""
-        query = statement(
-            "labels", target=self.task.target, series=literal(series), cut_off=literal(cut_off)
+        versions = self._observed(series)
+        first = versions.filter(~same_as(-1, "target_at")).select(
+            "target_at", first_actual="value", first_actual_at="available_at"
         )
-        return frame(self.db, query)
+        known = versions.filter(pl.col("available_at") <= cut_off)
+        newest = known.filter(~same_as(1, "target_at")).select("target_at", label="value")
+        return first.join(newest, "target_at", "left")
+
+    def _observed(self, series: str) -> pl.DataFrame:
+        """Finding one series takes a scan of all, so the rest of its batch is read and held."""
+        if series not in self._held:
+            batch = next((batch for batch in self._batches if series in batch), [series])
+            among = f"series in ({literals(batch)})"
+            rows = frame(
+                self.db, statement("observed_versions", target=self.task.target, among=among)
+            )
+            parts = rows.partition_by("series", as_dict=True)
+            self._held.clear()
+            self._held.update({name: parts.get((name,), rows.clear()) for name in batch})
+        return in_order(self._held[series], "target_at", "available_at")
+
+    @cached_property
+    def _held(self) -> dict[str, pl.DataFrame]:
+        return {}
+
+    @cached_property
+    def _batches(self) -> list[list[str]]:
+        return series_batches(self.db, self.task)
 
     def labelled(self, rows: Rows, cut_off: datetime) -> Rows:
         labels = self.labels(rows.table["series"][0], cut_off)
@@ -149,7 +167,12 @@ class Examples:
             joins: dict[str, str] = {}
             among = range_of(issues["series"])
             version = load_version(
-                target, "asked.step - asked.back", "asked.issued_at", joins, target, among
+                target,
+                "asked.step - asked.back",
+                "asked.issued_at",
+                joins,
+                f"history.{target}",
+                among,
             )
             query = statement(
                 "recent_values",

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 from math import inf
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from featurestore.features.catalog import Feature, Lag, State, Timing, Window
 from featurestore.models.base import Rows
@@ -15,6 +17,14 @@ SLACK_HOURS = 3
 
 NO_WEATHER, STALE_LOAD, NO_LOAD = "no_weather", "stale_load", "no_load"
 STALE_WEATHER, _WEATHER_SLACK_HOURS = "stale_weather", 24
+_LACKS = pl.Series(
+    "fallback",
+    [
+        "+".join(filter(None, (load, weather)))
+        for load in ("", STALE_LOAD, NO_LOAD)
+        for weather in ("", STALE_WEATHER, NO_WEATHER)
+    ],
+)
 
 WEATHER_AGE = Feature(
     "weather age",  # No feature of the catalog can have this name.
@@ -49,36 +59,30 @@ class Usual:
 
     def lacks(self, rows: Rows) -> pl.Series:
         """For each row, what it lacks, such as `stale_load+no_weather`; empty for nothing."""
-        late = pl.col(rows.own("age_hours")) - self.load_age_hours
+        late = rows.column(rows.own("age_hours")) - self.load_age_hours
         slack = max(SLACK_HOURS, rows.interval_seconds / HOUR / 2)
-        load = (
-            pl.when(late.is_null() | (late > _WEEK / HOUR))
-            .then(pl.lit(NO_LOAD))
-            .when((late > slack) | pl.col(rows.own("latest")).is_null())
-            .then(pl.lit(STALE_LOAD))
-        )
-        key = target_weather(rows.features) if self.has_target_weather else None
-        weather = pl.when(pl.col(key).is_null() if key else False).then(pl.lit(NO_WEATHER))
-        if not self.has_target_weather and self.weather_age_hours < inf:
-            weather = pl.when(self._is_weather_stale).then(pl.lit(STALE_WEATHER))
-        return rows.table.select(
-            lacks=pl.concat_str(load, weather, separator="+", ignore_nulls=True)
-        ).to_series()
+        is_stale = (late > slack) | np.isnan(rows.column(rows.own("latest")))
+        load = np.where(late <= _WEEK / HOUR, is_stale, 2)
+        key = target_weather(rows.features)
+        if self.has_target_weather and key:
+            weather = 2 * np.isnan(rows.column(key))
+        else:
+            weather = 1 * (self._is_weather_stale(rows) & (not self.has_target_weather))
+        lacks: pl.Series = _LACKS[3 * load + weather]
+        return lacks
 
     def without_stale_weather(self, rows: Rows) -> Rows:
         """Beside a weather forecast, old observations need only be kept from passing for new."""
-        if (
-            self.weather_age_hours == inf
-            or not rows.table.select(self._is_weather_stale.any()).item()
-        ):
+        if not (is_stale := self._is_weather_stale(rows)).any():
             return rows
         state = [f.name for f in rows.features if f.group == "weather" and f.kind == "state"]
-        fresh = pl.when(~self._is_weather_stale).then(pl.col(state))
+        fresh = pl.when(pl.Series(~is_stale)).then(pl.col(state))
         return replace(rows, table=rows.table.with_columns(fresh))
 
-    @property
-    def _is_weather_stale(self) -> pl.Expr:
-        return pl.col(WEATHER_AGE.name) > self.weather_age_hours + _WEATHER_SLACK_HOURS
+    def _is_weather_stale(self, rows: Rows) -> NDArray[np.bool_]:
+        if self.weather_age_hours == inf:
+            return np.zeros(rows.table.height, bool)
+        return rows.column(WEATHER_AGE.name) > self.weather_age_hours + _WEATHER_SLACK_HOURS
 
     def features_without(self, lacks: str, features: list[Feature]) -> list[Feature]:
         return [f for f in features if all(self._survives(f, lack) for lack in lacks.split("+"))]

@@ -65,10 +65,11 @@ class Forecaster:
         if self.model.learns and self.fitted is not None:
             rows = caught_up(rows, self.usual.load_age_hours)
         fallback, is_wanted = self.usual.lacks(rows), rows.table.select(wanted).to_series()
-        table = rows.table.drop("actual", "label", strict=False).with_row_index("row")
-        rows = replace(
-            rows, table=table.hstack([fallback.alias("fallback"), is_wanted.alias("wanted")])
-        )
+        marks = [fallback, is_wanted.alias("wanted"), pl.Series("row", np.arange(len(fallback)))]
+        table = rows.table.hstack(marks)
+        for answer in {"actual", "label"}.intersection(table.columns):
+            table.drop_in_place(answer)
+        rows = replace(rows, table=table)
         parts = []
         for lacks in sorted(set(fallback.filter(is_wanted))) if self.model.uses_features else [""]:
             usable = _without(self.usual, rows, lacks) if self.model.uses_features else rows
@@ -79,26 +80,25 @@ class Forecaster:
                 own &= usable.table["fallback"] == lacks
             parts.append(self._predict(fitted, usable, own))
         predicted = pl.concat(parts, how="diagonal").sort("row") if parts[1:] else parts[0]
-        return predicted.drop("row")
+        return predicted[predicted.columns[1:]]
 
     def _predict(self, fitted: Fitted | None, rows: Rows, own: pl.Series) -> pl.DataFrame:
+        """It is called for every series, so it keeps to what Polars does without planning a query."""
         if fitted is None:
             columns, reason = {"forecast": np.full(rows.table.height, np.nan)}, SHORT_HISTORY
         else:
             columns, reason = self.model.predict(fitted, rows), PERSISTENCE
-        silent, labels = ~np.isfinite(columns["forecast"]), pl.col("fallback").replace("", None)
+        silent, labels = ~np.isfinite(columns["forecast"]), rows.table["fallback"]
         if silent.any():
             repeated = Persistence().predict({}, rows)["forecast"]
             columns["forecast"] = np.where(silent, repeated, columns["forecast"])
-            excuse = pl.when(pl.Series(silent)).then(pl.lit(reason))
-            labels = pl.concat_str(labels, excuse, separator="+", ignore_nulls=True).replace(
-                "", None
+            labels = (
+                (labels + f"+{reason}").str.strip_prefix("+").zip_with(pl.Series(silent), labels)
             )
+        keys = (rows.table[name] for name in ("row", "series", "issued_at", "target_at"))
         values = (pl.Series(name, column, nan_to_null=True) for name, column in columns.items())
-        found = rows.table.select(
-            "row", "series", "issued_at", "target_at", *values, fallback=labels
-        )
-        return found.filter(own)
+        found = [*keys, *values, labels.set(labels == "", None)]
+        return pl.DataFrame([column.filter(own) for column in found])
 
     def to_arrays(self) -> Fitted:
         kept = self.fitted if self.fitted and self.model.is_saved else {}

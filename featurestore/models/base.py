@@ -42,6 +42,14 @@ class Rows:
             return replace(self, table=self.table.slice(kept[0], len(kept)))
         return replace(self, table=self.table[kept])
 
+    def by_series(self) -> dict[str, "Rows"]:
+        """Of rows that are several series', one after another."""
+        runs = self.table["series"].rle().struct.unnest().with_columns(end=pl.col("len").cum_sum())
+        return {
+            name: replace(self, table=self.table.slice(end - count, count))
+            for count, name, end in runs.rows()
+        }
+
     def own(self, name: str) -> str:
         """The name of a feature of what is forecast: `latest` is `load_latest` or `energy_latest`."""
         return own_feature(self.target, name)
@@ -60,6 +68,10 @@ class Rows:
             raise UserError(f'The model needs the feature "{name}", which its rows lack.')
         is_boxed = column.dtype == pl.Boolean and column.has_nulls()
         return np.asarray((column.cast(pl.Float64) if is_boxed else column).to_numpy(), np.float64)
+
+    def times(self, name: str) -> NDArray[np.datetime64]:
+        """A column of times in microseconds, with NaT where it is null."""
+        return self.table[name].to_numpy().astype("datetime64[us]", copy=False)
 
     def steps_ahead(self) -> Floats:
         """How many intervals lie between the newest known value and the target."""

@@ -44,7 +44,7 @@ class Live:
             cut_off=literal(self.cut_off),
             known_at=literal(self.at),
         )
-        rows = examples.read(spine, calendar, live=live)
+        rows = examples.read_together(spine, calendar, live=live)
         newest = None
         if self.warmer_by or (live["issued_at"] != self.at).any():
             join = Join(
@@ -53,7 +53,7 @@ class Live:
             asked = live.select(*_KEY, issued_at=pl.lit(self.at), is_live=True)
             weather = [feature for feature in examples.features if feature.group == "weather"]
             newest = joined(examples.db, join, asked, weather).drop("issued_at")
-        return {name: self._as_scheduled(own, newest) for name, own in rows.items()}
+        return self._as_scheduled(rows, newest).by_series()
 
     @property
     def _age(self) -> str:
@@ -93,7 +93,9 @@ class Live:
         """Times the live rows from their scheduled issue, as the model's own rows were."""
         table = rows.table
         if newest is not None:
-            table = table.update(newest, on=[*_KEY, "is_live"], include_nulls=True)
+            table = table.update(
+                newest, on=[*_KEY, "is_live"], include_nulls=True, maintain_order="left"
+            )
         late = _hours_late()
         table = table.with_columns(
             (pl.col("lead_hours") + late).round(6), (pl.col(self._age) - late).round(6)

@@ -8,6 +8,7 @@ from featurestore.models.base import Fitted, Floats
 from featurestore.models.blend import quantiles
 from featurestore.models.blend.network import Singles
 from featurestore.models.blend.ridge import Ridge
+from featurestore.models.blend.running import RunningRidge
 from featurestore.models.blend.timeline import WEEK, Integers, Timeline
 
 # The days of errors that are averaged: of all rows, and of the row's own group.
@@ -25,8 +26,8 @@ class Calibration:
     step: float
     kept_errors: Floats
     kept_times: Timeline
-    lean: Ridge
-    spread: Ridge
+    lean: RunningRidge
+    spread: RunningRidge
     marks: Floats
 
     @staticmethod
@@ -56,7 +57,8 @@ class Calibration:
         step = haste * min(groups / rows_a_day, 1.0)
         _, marks = quantiles.follow(marks, levels, scaled, times, step)
         kept = times.arrivals[-int(2 * _OWN_DAYS[-1] * rows_a_day) :]
-        return Calibration(usual, rows_a_day, step, errors[kept], times[kept], lean, spread, marks)
+        ridges = RunningRidge.of(lean), RunningRidge.of(spread)
+        return Calibration(usual, rows_a_day, step, errors[kept], times[kept], *ridges, marks)
 
     def follow(
         self,
@@ -71,16 +73,13 @@ class Calibration:
 
         `dissent` is the second expert's forecast less the first's.
         """
-        errors, kept, groups = errors / self.usual, len(self.kept_errors), len(self.marks)
-        signed, sizes = (
-            columns[kept:]
-            for columns in _recent(
-                np.r_[self.kept_errors, errors],
-                np.r_[np.zeros(kept), dissent / self.usual],
-                self.kept_times.then(times),
-                self.rows_a_day,
-                groups,
-            )
+        errors = errors / self.usual
+        signed, sizes = _recent(
+            np.r_[self.kept_errors, errors],
+            dissent / self.usual,
+            self.kept_times.then(times),
+            self.rows_a_day,
+            len(self.marks),
         )
         correction = self.lean.follow(signed, errors.clip(-_WILD, _WILD), times, updates)
         left = errors - correction
@@ -109,8 +108,8 @@ class Calibration:
             step,
             np.asarray(fitted["kept_errors"]),
             Timeline(*np.asarray(fitted["kept_times"])),
-            Ridge.from_arrays("lean", fitted),
-            Ridge.from_arrays("spread", fitted),
+            RunningRidge.from_arrays("lean", fitted),
+            RunningRidge.from_arrays("spread", fitted),
             np.asarray(fitted["marks"]),
         )
 
@@ -118,13 +117,17 @@ class Calibration:
 def _recent(
     errors: Floats, dissent: Floats, times: Timeline, rows_a_day: float, groups: int
 ) -> tuple[Floats, Floats]:
-    """The means of the errors known at each issue, with the dissent; and the means of their sizes."""
+    """The means of the errors known at each issue, with the dissent; and the means of their sizes.
+
+    They are for the last rows: those that `dissent` is for.
+    """
+    first = len(errors) - len(dissent)
     overall, own = (
         (days * rows_a_day).round().clip(1).astype(np.int64)
         for days in (_ALL_DAYS, _OWN_DAYS / groups)
     )
-    signed = times.recent_means(errors.clip(-3 * _WILD, 3 * _WILD), overall, own)
-    sizes = times.recent_means(np.abs(errors), overall[2:], own[-3::2])
+    signed = times.recent_means(errors.clip(-3 * _WILD, 3 * _WILD), overall, own, first)
+    sizes = times.recent_means(np.abs(errors), overall[2:], own[-3::2], first)
     return np.column_stack([signed, dissent]), sizes
 
 

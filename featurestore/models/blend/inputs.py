@@ -285,8 +285,9 @@ def _is_at_target(feature: Feature) -> bool:
 
 def _utc_offsets(rows: Rows) -> Floats:
     """It tells summer time from winter time, when the sun keeps to another hour of the clock."""
-    minutes: Floats = rows.table["target_at"].dt.epoch("s").to_numpy() // 60
-    return (minutes - rows.column("minute_of_day")) % 1440
+    minutes = rows.times("target_at").view(np.int64) // 60_000_000
+    offsets: Floats = (minutes - rows.column("minute_of_day")) % 1440
+    return offsets
 
 
 def _mean_and_size(values: Floats) -> tuple[float, float]:

@@ -18,6 +18,7 @@ from featurestore.models.blend.calibration import Calibration
 from featurestore.models.blend.inputs import Inputs, Layout, steps_back
 from featurestore.models.blend.network import Network
 from featurestore.models.blend.ridge import Ridge
+from featurestore.models.blend.running import RunningRidge
 from featurestore.models.blend.timeline import NEVER, WEEK, Integers, Timeline
 from featurestore.project import HOUR
 
@@ -59,9 +60,10 @@ class Blend(Model, frozen=True):
         updates = np.r_[np.arange(start, end, max(replay // count, WEEK // 7)), end]
         linear, other = inputs.for_experts(anchor)
 
-        def replayed_ridge() -> tuple[Ridge, Floats]:
+        def replayed_ridge() -> tuple[RunningRidge, Floats]:
             ridge = Ridge.suited_to(linear, label, times, len(cells))
-            return ridge, ridge.follow(linear, label, times, updates)
+            forecast = ridge.follow(linear, label, times, updates)
+            return RunningRidge.of(ridge), forecast
 
         experts = both(replayed_ridge, partial(Network.fit, other, label, times, self.seed))
         (ridge, forecast), network = experts
@@ -92,7 +94,7 @@ class Blend(Model, frozen=True):
         anchor = inputs.anchors[anchors, np.arange(len(anchors))]
         label = inputs.relative(rows.column("first_actual")) - anchor
 
-        ridge = Ridge.from_arrays("ridge", fitted)
+        ridge = RunningRidge.from_arrays("ridge", fitted)
         updates = np.arange(ridge.at, max(times.issued[-1], ridge.at) + 1, WEEK)
         network, matrices = Network.from_arrays(fitted, self.seed), inputs.for_experts(anchor)
         linear, second = both(
@@ -129,12 +131,11 @@ def _common_cells(rows: Rows) -> Integers:
 
 
 def _timeline(rows: Rows, cells: Integers) -> Timeline:
-    issued, known = rows.table.select(
-        pl.col("issued_at", "first_actual_at").dt.epoch("us").fill_null(NEVER)
-    )
+    issued, arrived = rows.times("issued_at"), rows.times("first_actual_at")
+    known = np.where(np.isnat(arrived), NEVER, arrived.view(np.int64))
     found, index = np.unique(_cells(rows), return_inverse=True)
     nearest = np.abs(found[:, None] - cells).argmin(axis=1)
-    return Timeline(issued.to_numpy(), known.to_numpy(), nearest[index])
+    return Timeline(issued.view(np.int64), known, nearest[index])
 
 
 def _best_anchors(inputs: Inputs, label: Floats, times: Timeline) -> Integers:

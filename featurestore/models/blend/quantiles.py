@@ -17,20 +17,13 @@ def follow(
     `marks` is (group, level). A label above a mark raises it by `level`, and one below lowers it by
     `1 - level`, so it rests where the right share falls below it, whatever the errors' distribution.
     """
-    groups = times.by_group
-    longest = max(len(arrivals) for _, arrivals, _ in groups.values())
-    queue = np.full((longest, len(marks), 1), np.nan)
-    for group, (_, arrivals, _) in groups.items():
-        queue[: len(arrivals), group, 0] = errors[arrivals]
-    path = np.empty((longest + 1, *marks.shape))
+    queue = times.queued(errors, len(marks))[:, :, None]
+    path = np.empty((len(queue) + 1, *marks.shape))
     path[0] = marks
     up, down = step * _STEP * levels, step * _STEP * (1 - levels)
     for seen, error in enumerate(queue):
         path[seen + 1] = path[seen] + up * (error > path[seen]) - down * (error < path[seen])
-    at_issue = np.empty((len(errors), len(levels)))
-    for group, (rows, _, counts) in groups.items():
-        at_issue[rows] = path[counts, group]
-    return uncrossed(at_issue), path[-1]
+    return uncrossed(path[times.seen_in_group, times.group]), path[-1]
 
 
 def uncrossed(quantiles: Floats) -> Floats:

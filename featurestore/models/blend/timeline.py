@@ -41,14 +41,35 @@ class Timeline:
         """The labelled rows, in the order that their labels arrive."""
         return np.argsort(self.known, kind="stable")[: np.count_nonzero(self.known != NEVER)]
 
+    def queued(self, values: Floats, groups: int = 0) -> Floats:
+        """A column per group, with its values in the order that they arrive, and then NaN."""
+        places = self._places
+        queues = np.full((places.max(initial=-1) + 1, max(groups, self.group.max() + 1)), np.nan)
+        queues[places, self.group[self.arrivals]] = values[self.arrivals]
+        return queues
+
     @cached_property
-    def by_group(self) -> dict[int, tuple[Integers, Integers, Integers]]:
-        """Each group's rows, its arrivals, and how many of those each row's issue knows."""
-        groups, arriving = {}, self.group[self.arrivals]
-        for group in np.unique(self.group):
-            rows, arrivals = np.flatnonzero(self.group == group), self.arrivals[arriving == group]
-            groups[int(group)] = rows, arrivals, self._seen(arrivals, rows)
-        return groups
+    def seen_in_group(self) -> Integers:
+        """For each row, how many of its group's arrivals its issue knows."""
+        start = self.group * len(self.group)
+        return self._ranks.searchsorted(start + self._seen) - self._ranks.searchsorted(start)
+
+    @cached_property
+    def _seen(self) -> Integers:
+        return np.searchsorted(self.known[self.arrivals], self.issued, "right")
+
+    @cached_property
+    def _ranks(self) -> Integers:
+        """Of the arrivals: one number that sorts by group and then by time."""
+        return np.sort(self.group[self.arrivals] * len(self.group) + np.arange(len(self.arrivals)))
+
+    @cached_property
+    def _places(self) -> Integers:
+        """Each arrival's place among its group's."""
+        group, arrival = np.divmod(self._ranks, len(self.group))
+        places = np.empty_like(arrival)
+        places[arrival] = np.arange(len(group)) - group.searchsorted(group)
+        return places
 
     def between(self, updates: Integers) -> Iterator[tuple[int, slice, slice]]:
         """Each update's time, the arrivals that are new to it, and the rows issued until the next."""
@@ -57,23 +78,21 @@ class Timeline:
         new, due = (starmap(slice, pairwise(ends)) for ends in (learned, issued))
         return zip(updates.tolist(), new, due, strict=True)
 
-    def recent_means(self, values: Floats, overall: Integers, own: Integers) -> Floats:
-        """A column per count: the mean of the last values known at each issue.
+    def recent_means(
+        self, values: Floats, overall: Integers, own: Integers, first: int = 0
+    ) -> Floats:
+        """A column per count: the mean of the last values known at each issue, from `first` on.
 
         `overall` counts the values of all rows, and `own` those of the row's group.
         """
-        seen = self._seen(self.arrivals, np.arange(len(values)))
-        in_group = np.empty((len(values), len(own)))
-        for rows, arrivals, seen_in_group in self.by_group.values():
-            in_group[rows] = _means(values[arrivals], seen_in_group, own)
-        return np.hstack([_means(values[self.arrivals], seen, overall), in_group])
-
-    def _seen(self, arrivals: Integers, rows: Integers) -> Integers:
-        return np.searchsorted(self.known[arrivals], self.issued[rows], "right")
+        of_all = _means(values[self.arrivals, None], 0, self._seen[first:], overall)
+        groups, seen = self.group[first:, None], self.seen_in_group[first:]
+        return np.hstack([of_all, _means(self.queued(values), groups, seen, own)])
 
 
-def _means(values: Floats, seen: Integers, counts: Integers) -> Floats:
-    totals, ends = np.concatenate([[0.0], values.cumsum()]), seen[:, None]
+def _means(queues: Floats, column: Integers | int, seen: Integers, counts: Integers) -> Floats:
+    totals, ends = np.zeros((len(queues) + 1, queues.shape[1])), seen[:, None]
+    np.cumsum(queues, axis=0, out=totals[1:])
     starts = np.maximum(ends - counts, 0)
-    means: Floats = (totals[ends] - totals[starts]) / np.maximum(ends - starts, 1)
+    means: Floats = (totals[ends, column] - totals[starts, column]) / np.maximum(ends - starts, 1)
     return means
