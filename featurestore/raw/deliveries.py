@@ -14,8 +14,6 @@ from featurestore.sources.limits import MOST_YEARS
 from featurestore.sql import literal, statement
 from featurestore.storage.database import Connection, append, frame, value
 
-_MOST_RANGES = 8
-
 
 def deliver(db: Connection, change: Change, build_id: int, ledger: Ledger) -> list[str]:
     """Stores the rows that differ from the file's previous reading. Returns the reader's notes."""
@@ -150,21 +148,8 @@ def raw_values(db: Connection, kind: Kind, wanted: pl.DataFrame) -> pl.DataFrame
         "raw_values",
         kind=kind,
         stated_at=RAW_VIEWS[kind].stated_at,
-        ranges=_ranges(wanted["delivery_id"]),
+        first_id=wanted["delivery_id"].min() or 0,
+        last_id=wanted["delivery_id"].max() or 0,
         since=f"({wanted['since'].min() or 0!s})",
     )
     return frame(db, query, wanted=wanted.select("delivery_id", "feed", "since"))
-
-
-def _ranges(ids: pl.Series) -> str:
-    """A condition that these deliveries meet. Each build's lie together, between other series'."""
-    gap = pl.col("delivery_id").diff()
-    opens = (gap > 1) & (gap.rank("ordinal", descending=True) < _MOST_RANGES)
-    ranges = (
-        ids.sort()
-        .to_frame()
-        .group_by(range=opens.fill_null(False).cum_sum())
-        .agg(first=pl.min("delivery_id"), last=pl.max("delivery_id"))
-    )
-    conditions = (f"raw.delivery_id between {first} and {last}" for _, first, last in ranges.rows())
-    return " or ".join(conditions) or "false"

@@ -95,13 +95,13 @@ def _draft(path: Path, folder: Path, tables: str) -> Iterator[Connection]:
     """`tables` names the statement that sets up a new file."""
     copy = folder / path.name
     is_new = not path.exists()
-    if not is_new:
-        with connect() as reader:
-            attach(reader, path, "original")  # Refuses a newer format, and a file being edited.
+    with connect() as db:
+        if not is_new:
+            attach(db, path, "original")  # Refuses a newer format, and a file being edited.
             shutil.copy(path, copy)
             with suppress(FileNotFoundError):  # The commits of a client that edited it and crashed.
                 shutil.copy(_beside(path, ".wal"), _beside(copy, ".wal"))
-    with connect() as db:
+            db.execute("detach original")
         limit_memory(db, folder / "spill")
         # A draft that fails is thrown away, so it needs no log to recover from.
         options = "storage_version 'v1.4.0', recovery_mode 'no_wal_writes'"
