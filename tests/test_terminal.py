@@ -267,7 +267,8 @@ def interrupt(project, words, is_under_way):
         process.kill()
     assert process.returncode == -signal.SIGINT, said
     assert said == "Interrupted. Nothing was left half-written.\n"
-    with scratch(project.store.file.parent):  # As the next command does, if this one was cut off.
+    # As the next command does, if this one was too slow to clear up and was cut off.
+    with scratch(project.store.file.parent), sole_writer(project.store.file):
         pass
     assert files_of(project) == before
 
