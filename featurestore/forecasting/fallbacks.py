@@ -17,6 +17,7 @@ SLACK_HOURS = 3
 
 NO_WEATHER, STALE_LOAD, NO_LOAD = "no_weather", "stale_load", "no_load"
 STALE_WEATHER, _WEATHER_SLACK_HOURS = "stale_weather", 24
+# By 3 * load + weather, where each is 0 if it is as usual, 1 if stale and 2 if missing.
 _LACKS = pl.Series(
     "fallback",
     [

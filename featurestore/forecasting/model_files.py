@@ -4,7 +4,6 @@ import io
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
@@ -68,17 +67,8 @@ class SavedFits:
         content = self.archive.read(f"{series.encode().hex()}/{member}")
         if member.endswith(".txt"):
             return content.decode()
-        start = content.index(b"\n", 10) + 1  # The header's text, which ends so, follows ten bytes.
-        shape, is_fortran, kind = _header(content[:start])
-        return np.frombuffer(content, kind, offset=start).reshape(
-            shape, order="F" if is_fortran else "C"
-        )
-
-
-@lru_cache(256)
-def _header(content: bytes) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    """Parsing this is most of what `np.load` takes, and all series have the same few."""
-    return np.lib.format.read_array_header_1_0(io.BytesIO(content[8:]))
+        array: NDArray[Any] = np.load(io.BytesIO(content), allow_pickle=False)
+        return array
 
 
 @contextmanager
