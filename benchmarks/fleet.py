@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from timing import FS, Timing, timed
 
-from featurestore.demo import simulation
+from featurestore.onboarding.demo import simulation
 
 START = datetime(2022, 1, 1, 5, tzinfo=UTC)
 YEAR = 8760

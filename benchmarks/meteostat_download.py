@@ -17,7 +17,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
-from services.standins import StandIn, hourly_files
+from sources.services.standins import StandIn, hourly_files
 from support import FS, Project, hours, load_source
 
 STATIONS = ["72408", "72406", "72405"]

@@ -8,7 +8,7 @@ import click
 from featurestore.cli import completion, options, output, progress, tables
 
 if TYPE_CHECKING:
-    from featurestore.build.report import BuildReport
+    from featurestore.pipeline.report import BuildReport
 
 
 @click.command(epilog="Example: fs build --at 2024-01-15T14:00")

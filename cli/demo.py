@@ -19,8 +19,8 @@ _NEXT = {
 @options.as_json
 def demo(as_json: bool) -> None:
     """Set up a project of simulated data, then build and train it."""
-    from featurestore.demo.setup import set_up_demo
-    from featurestore.demo.simulation import LAST_ISSUE
+    from featurestore.onboarding.demo.setup import set_up_demo
+    from featurestore.onboarding.demo.simulation import LAST_ISSUE
 
     store, folder = options.project_store(), click.get_current_context().obj
     set_up_demo(folder, store.file)

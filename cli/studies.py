@@ -11,8 +11,8 @@ from featurestore.cli import exports, output, tables
 if TYPE_CHECKING:
     import polars as pl
 
-    from featurestore.forecasting.classification import Classification
-    from featurestore.forecasting.train import Training
+    from featurestore.backtest.classification import Classification
+    from featurestore.backtest.train import Training
 
 _HEADINGS = {
     "accuracy": "accuracy %",

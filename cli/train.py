@@ -8,7 +8,7 @@ import click
 from featurestore.cli import completion, exports, options, output, progress, scores, studies
 
 if TYPE_CHECKING:
-    from featurestore.forecasting.train import Training
+    from featurestore.backtest.train import Training
 
 
 @click.command(epilog="Example: fs train day_ahead --model lightgbm --model ar:window=30")

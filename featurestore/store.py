@@ -14,28 +14,28 @@ from featurestore.compute.resources import Resources
 from featurestore.errors import UserError
 from featurestore.sql import statement
 from featurestore.storage.database import (
-    RESULTS_FILE,
-    STORE_FILE,
     Connection,
     as_frame,
     newest_build,
     open_store,
     within,
 )
+from featurestore.storage.formats import STORE
 from featurestore.storage.queries import answer
+from featurestore.storage.results import RESULTS
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from featurestore.audit.run import Audit
-    from featurestore.build.report import BuildReport
-    from featurestore.forecasting.classification import Classification
-    from featurestore.forecasting.train import Training
-    from featurestore.operation.explaining import Explanation
-    from featurestore.operation.issuing import Issued
-    from featurestore.operation.scoring import Scorecard
+    from featurestore.backtest.classification import Classification
+    from featurestore.backtest.train import Training
+    from featurestore.checks.audit.run import Audit
+    from featurestore.checks.quality.findings import Review
+    from featurestore.forecast.explaining import Explanation
+    from featurestore.forecast.issuing import Issued
+    from featurestore.forecast.scoring import Scorecard
+    from featurestore.pipeline.report import BuildReport
     from featurestore.project import Project
-    from featurestore.quality.findings import Review
     from featurestore.serving.snapshots import Reader, Row
 
 
@@ -58,12 +58,12 @@ class Store:
         place = Path(path).expanduser().absolute()
         is_file = place.suffix == ".duckdb"
         self.folder = None if is_file else place
-        self.file = place if is_file else place / "warehouse" / STORE_FILE
+        self.file = place if is_file else place / "warehouse" / STORE.file_name
         self.resources = Resources.of(threads, memory, cluster, self.file.parent)
 
     @property
     def results(self) -> Path:
-        return self.file.with_name(RESULTS_FILE)
+        return self.file.with_name(RESULTS.file_name)
 
     @cached_property
     def _reader(self) -> Reader:
@@ -85,7 +85,7 @@ class Store:
         offline: bool = False,
     ) -> BuildReport:
         """Brings the warehouse up to date with the project's files and, unless `offline`, services."""
-        from featurestore.build.run import build
+        from featurestore.pipeline.build import build
 
         if self.folder is None:
             raise UserError(f"{self.file} can only be read. To build, open its project's folder.")
@@ -148,8 +148,8 @@ class Store:
         build: int | None,
     ) -> Iterator[tuple[Iterable[pl.DataFrame], dict[str, str]]]:
         """`dataset`, a batch of series at a time, and its task, weather mode and build."""
-        from featurestore.training.datasets import Days, spine_dataset, task_dataset
-        from featurestore.training.tasks import chosen_features, find_task, weather_mode
+        from featurestore.datasets.tasks import chosen_features, find_task, weather_mode
+        from featurestore.datasets.training_sets import Days, spine_dataset, task_dataset
 
         with self._opened(build) as (db, project):
             newest = newest_build(db)
@@ -159,7 +159,7 @@ class Store:
             columns = chosen_features(project, chosen, [name.strip() for name in names if name])
             days = Days.of(project, first, last)
             if build not in (None, newest):
-                from featurestore.build.custom import compute_again
+                from featurestore.pipeline.custom import compute_again
 
                 compute_again(db, project, columns, self.folder)
             about = {"task": chosen.key} if chosen else {}
@@ -187,12 +187,12 @@ class Store:
         With `refit`, such as "30d", the backtest fits the models again that often. A sweep such as
         "ar:window=7,14,30" is first settled on the days from `validate_from` up to the test.
         """
-        from featurestore.forecasting.periods import refit_span
-        from featurestore.forecasting.requests import requested
-        from featurestore.forecasting.runs import save_run
-        from featurestore.forecasting.sweeps import swept
-        from featurestore.forecasting.train import backtest
-        from featurestore.training.tasks import forecasting_task
+        from featurestore.backtest.periods import refit_span
+        from featurestore.backtest.requests import requested
+        from featurestore.backtest.sweeps import swept
+        from featurestore.backtest.train import backtest
+        from featurestore.datasets.tasks import forecasting_task
+        from featurestore.runs.saved import save_run
 
         with self._shared() as (db, project):
             chosen, span = forecasting_task(project, task), refit_span(refit)
@@ -207,7 +207,7 @@ class Store:
 
     def classifies(self, task: str | None = None) -> bool:
         """Whether the task has a threshold, and so is one for `classify` and not for `train`."""
-        from featurestore.training.tasks import find_task
+        from featurestore.datasets.tasks import find_task
 
         with self._opened() as (_, project):
             return find_task(project, task).threshold is not None
@@ -224,10 +224,10 @@ class Store:
         refit: str | None = None,
     ) -> Classification:
         """Backtests classifiers of high days beside the majority baseline. It saves no run."""
-        from featurestore.forecasting.classification import classify
-        from featurestore.forecasting.periods import refit_span
-        from featurestore.forecasting.requests import requested
-        from featurestore.training.tasks import find_task
+        from featurestore.backtest.classification import classify
+        from featurestore.backtest.periods import refit_span
+        from featurestore.backtest.requests import requested
+        from featurestore.datasets.tasks import find_task
 
         with self._opened() as (db, project):
             days = {"test_from": test_from, "test_to": test_to, "validate_from": validate_from}
@@ -261,9 +261,9 @@ class Store:
         shift_temperature: float,
     ) -> Issued:
         """`forecast`, with the run and build that it came from, and any notes."""
-        from featurestore.operation.issuing import issue
-        from featurestore.operation.promotions import serving
-        from featurestore.training.tasks import forecasting_task
+        from featurestore.datasets.tasks import forecasting_task
+        from featurestore.forecast.issuing import issue
+        from featurestore.runs.promotions import serving
 
         with self._shared() as (db, project):
             choice = serving(self.results, forecasting_task(project, task).key, run, model)
@@ -271,11 +271,11 @@ class Store:
 
     def runs(self) -> pl.DataFrame:
         """A row per run and model, with its backtest scores averaged over series."""
-        return self.sql(statement("run_list"))
+        return self.sql(statement("runs/run_list"))
 
     def promote(self, run: int, model: str | None = None) -> str:
         """Pins the run that `forecast` uses for its task. Returns the model: by default its best."""
-        from featurestore.operation.promotions import promote
+        from featurestore.runs.promotions import promote
 
         with self._opened() as (db, project):
             return promote(db, self.results, project, run, model)
@@ -288,8 +288,8 @@ class Store:
         last: str | date | None = None,
     ) -> Scorecard:
         """Stored forecasts against the actuals that have arrived, over local days first to last."""
-        from featurestore.operation.scoring import scorecard
-        from featurestore.training.tasks import forecasting_task
+        from featurestore.datasets.tasks import forecasting_task
+        from featurestore.forecast.scoring import scorecard
 
         with self._opened() as (db, project):
             days = [project.timezone.day(day) if day else None for day in (first, last)]
@@ -321,14 +321,14 @@ class Store:
 
     def check(self) -> Review:
         """Each series' coverage, and what looks wrong in the data."""
-        from featurestore.quality.review import review
+        from featurestore.checks.quality.review import review
 
         with open_store(self.file) as db:
             return review(db, self.file)
 
     def audit(self, *, samples: int = 48, seed: int = 0) -> Audit:
         """Looks for leaks: recomputes features from what was known at sampled issue times."""
-        from featurestore.audit.run import audit
+        from featurestore.checks.audit.run import audit
 
         with open_store(self.file) as db:
             return audit(db, self.folder, samples, seed)
@@ -343,9 +343,9 @@ class Store:
         at: str | date | None = None,
     ) -> Explanation:
         """A run's permutation importance; with `at`, the parts of the forecast issued then."""
-        from featurestore.forecasting.runs import read_run
-        from featurestore.operation.explaining import explain
-        from featurestore.training.tasks import forecasting_task
+        from featurestore.datasets.tasks import forecasting_task
+        from featurestore.forecast.explaining import explain
+        from featurestore.runs.saved import read_run
 
         with self._opened() as (db, project):
             saved = read_run(self.results, task and forecasting_task(project, task).key, run)
@@ -365,10 +365,10 @@ class Store:
         path: str | os.PathLike[str] | None = None,
     ) -> Path:
         """Writes one HTML page on a run, by default the newest, and on the data. Returns its path."""
-        from featurestore.forecasting.runs import read_run
+        from featurestore.datasets.tasks import forecasting_task
         from featurestore.report.contents import write_up
+        from featurestore.runs.saved import read_run
         from featurestore.storage.publishing import disk_errors
-        from featurestore.training.tasks import forecasting_task
 
         with self._opened() as (db, project):
             task = task and forecasting_task(project, task).key
@@ -401,7 +401,7 @@ class Store:
                 if build_id in (None, ledger.build_id):
                     yield db, ledger.project
                     return
-            from featurestore.build.run import as_built
+            from featurestore.pipeline.build import as_built
 
             with as_built(self.file, build_id or 0) as earlier:
                 yield earlier
@@ -409,7 +409,7 @@ class Store:
     @contextmanager
     def _shared(self) -> Iterator[tuple[Connection, Project]]:
         """`_opened`, for work that other processes may join."""
-        from featurestore.storage.publishing import held_still
+        from featurestore.storage.publishing import snapshot
 
-        with held_still(self.file) as file, self._opened(file=file) as opened:
+        with snapshot(self.file) as file, self._opened(file=file) as opened:
             yield opened

@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from support import Project
 
+pytest_plugins = ["fixtures.home", "fixtures.town", "fixtures.two_meters", "fixtures.utility"]
+
 os.environ.pop("COLUMNS", None)  # Commands would fit their output to it.
 
 

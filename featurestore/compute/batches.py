@@ -31,7 +31,7 @@ def in_batches(sizes: dict[str, float], most: float) -> list[list[str]]:
     return list(batches.values())
 
 
-def farmed_out(jobs: Jobs[Result], count: int, *, holds_gil: bool = False) -> Iterator[Result]:
+def parallel_map(jobs: Jobs[Result], count: int, *, holds_gil: bool = False) -> Iterator[Result]:
     """The results of `count` jobs, in order. A job may be sent elsewhere, so it must pickle."""
     given = resources()
     if given.cluster and count:
@@ -45,7 +45,7 @@ def farmed_out(jobs: Jobs[Result], count: int, *, holds_gil: bool = False) -> It
     return _in_order(pool, jobs, given.for_one_worker())
 
 
-def side_by_side(jobs: Jobs[Result], ahead: int = 0, threads: int = 0) -> Iterator[Result]:
+def thread_map(jobs: Jobs[Result], ahead: int = 0, threads: int = 0) -> Iterator[Result]:
     """The jobs' results, in order, from threads of this process."""
     given = resources()
     if given.threads < 2:
@@ -55,7 +55,7 @@ def side_by_side(jobs: Jobs[Result], ahead: int = 0, threads: int = 0) -> Iterat
 
 def both(one: Callable[[], Result], other: Callable[[], Other]) -> tuple[Result, Other]:
     jobs: list[Callable[[], Any]] = [one, other]
-    first, second = side_by_side(jobs, threads=2)
+    first, second = thread_map(jobs, threads=2)
     return first, second
 
 

@@ -1,4 +1,4 @@
-"""Writes the point-in-time join for some features, around `sql/point_in_time.sql`."""
+"""Writes the point-in-time join for some features, around `sql/features/point_in_time.sql`."""
 
 from dataclasses import astuple, dataclass, replace
 from datetime import UTC, datetime, timedelta
@@ -60,9 +60,9 @@ class Join:
         steps = [self._weather_steps(at_targets)] if at_targets else []
         if self.targets:
             near = self._near(max(map(self._reach, features), default=0))
-            steps.append(statement("near_targets", near=near, among=self.among))
+            steps.append(statement("features/near_targets", near=near, among=self.among))
         return statement(
-            "point_in_time",
+            "features/point_in_time",
             spine=spine,
             steps="".join(f",\n{step}" for step in steps),
             columns=",\n    ".join(columns),
@@ -91,7 +91,7 @@ class Join:
                 parts = {"value": self._column(at_step, own), "version": "".join(own.values())}
                 alias = quoted(f"{feature.name} known")
                 joins[alias] = statement(
-                    "days_mean_known", alias=alias, calendar=self.calendar, **parts
+                    "features/days_mean_known", alias=alias, calendar=self.calendar, **parts
                 )
                 return f"{alias}.value"
             case Ahead(source, default):
@@ -99,7 +99,7 @@ class Join:
                 return f"coalesce({known}, {literal(default)})"
             case LastDay():
                 self._state("load", joins)
-                joins["last_day"] = statement("last_day_step", calendar=self.calendar)
+                joins["last_day"] = statement("features/last_day_step", calendar=self.calendar)
                 return self._load_at("load", "last_day.step", joins, "history.load")
             case Lag() | Window():
                 joins["weather"] = (
@@ -113,7 +113,7 @@ class Join:
         alias, is_regional = f"{table}_state", state_owner(table) == "region"
         names = {"alias": alias, "on": "_region" if is_regional else "_number"}
         known = statement(
-            "state_known",
+            "features/state_known",
             rows=state_table(
                 table, self.moment, "true" if is_regional else self.among, self.onward
             ),
@@ -122,7 +122,9 @@ class Join:
             **names,
         )
         joins[alias] = (
-            statement("state_by_issue", known=known, **names) if "target" in joins else known
+            statement("features/state_by_issue", known=known, **names)
+            if "target" in joins
+            else known
         )
         return alias
 
@@ -215,7 +217,7 @@ class Join:
                     columns.append(f"weather_means.{name}")
                     reach, beyond = max(reach, steps - 1 - ahead), max(beyond, ahead)
         return statement(
-            "weather_at_targets",
+            "features/weather_at_targets",
             known_at=self._weather_known_at,
             calendar=self._near_calendar,
             day_steps="".join(f", {step}" for step in sorted(day_steps)),
@@ -241,7 +243,7 @@ def state_table(table: str, moment: str | None, among: str = "true", onward: boo
     if moment is None:
         return f"(from {name} where {among})"
     parts = {"owner": state_owner(table), "among": among, "compared": ">=" if onward else "="}
-    return f"({statement('state_standing', table=name, moment=moment, **parts)})"
+    return f"({statement('features/state_standing', table=name, moment=moment, **parts)})"
 
 
 def _row(offset: int) -> str:
@@ -272,7 +274,7 @@ def _version(
 ) -> str:
     alias = quoted(f"{measure} at {step} as of {known_at}")
     joins[alias] = statement(
-        "version_known",
+        "features/version_known",
         table=table,
         alias=alias,
         owner=owner,

@@ -25,10 +25,10 @@ from featurestore.project.schema import as_list
 from featurestore.project.services import parse_point
 from featurestore.project.units import LoadUnit, TemperatureUnit
 from featurestore.project.zones import Zone
-from featurestore.sources.formats import Opening
-from featurestore.sources.headers import plain
-from featurestore.sources.paths import matching
-from featurestore.sources.tables import Table
+from featurestore.sources.files.formats import Opening
+from featurestore.sources.files.headers import plain
+from featurestore.sources.files.paths import matching
+from featurestore.sources.files.tables import Table
 
 _COLUMN_OPTIONS = ("time", "value", "temperature", "series", "station", "issued_at", "available_at")
 _CHECKS: dict[str, Callable[[str], object]] = {

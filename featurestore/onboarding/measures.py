@@ -8,9 +8,9 @@ from featurestore.onboarding.drafts import Interview, Setting
 from featurestore.onboarding.samples import Sample
 from featurestore.onboarding.vocabulary import load_words, means
 from featurestore.project.schema import as_list
-from featurestore.sources.numbers import decimal_marks
-from featurestore.sources.periods import time_of_day, times_of_day
-from featurestore.sources.stamps import Stamps
+from featurestore.sources.files.numbers import decimal_marks
+from featurestore.sources.times.periods import time_of_day, times_of_day
+from featurestore.sources.times.stamps import Stamps
 
 
 def find_names(

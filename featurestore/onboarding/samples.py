@@ -8,10 +8,10 @@ import polars as pl
 
 from featurestore.onboarding.drafts import Interview, Setting
 from featurestore.project.schema import as_list
-from featurestore.sources.cells import as_text
-from featurestore.sources.headers import plain
-from featurestore.sources.numbers import MARKER
-from featurestore.sources.tables import Table
+from featurestore.sources.files.cells import as_text
+from featurestore.sources.files.headers import plain
+from featurestore.sources.files.numbers import MARKER
+from featurestore.sources.files.tables import Table
 
 _SAMPLED = 500
 

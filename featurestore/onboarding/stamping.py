@@ -12,9 +12,9 @@ from featurestore.onboarding.drafts import Interview, Setting
 from featurestore.onboarding.samples import Sample
 from featurestore.onboarding.vocabulary import means
 from featurestore.project.zones import Zone
-from featurestore.sources.cells import as_text
-from featurestore.sources.periods import times_of_day
-from featurestore.sources.stamps import Stamps
+from featurestore.sources.files.cells import as_text
+from featurestore.sources.times.periods import times_of_day
+from featurestore.sources.times.stamps import Stamps
 
 
 def find_stamps(

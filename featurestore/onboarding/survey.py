@@ -18,9 +18,9 @@ from featurestore.project import HOUR, Kind, parse_project
 from featurestore.project.schema import as_list
 from featurestore.project.units import LoadUnit, TemperatureUnit
 from featurestore.project.zones import Zone
-from featurestore.sources.periods import times_of_day
+from featurestore.sources.instants import standard_time
 from featurestore.sources.reading import read_file
-from featurestore.sources.times import standard_time
+from featurestore.sources.times.periods import times_of_day
 
 
 @dataclass(frozen=True)

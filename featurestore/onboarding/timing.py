@@ -8,8 +8,8 @@ from featurestore.onboarding.samples import Sample
 from featurestore.onboarding.vocabulary import means, words
 from featurestore.project import HOUR
 from featurestore.project.schema import as_list
-from featurestore.sources.spellings import ORDERS, take_apart
-from featurestore.sources.stamps import Stamps
+from featurestore.sources.times.spellings import ORDERS, take_apart
+from featurestore.sources.times.stamps import Stamps
 
 _CALENDAR = ["year", "month", "day", "hour", "minute"]
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from featurestore.errors import UserError
 from featurestore.project import Kind, Project, Source
 from featurestore.raw.ledger import Ledger, SeenFile
-from featurestore.sources.paths import find_files
+from featurestore.sources.files.paths import find_files
+from featurestore.storage.fingerprints import file_hash, fingerprint
 
 if TYPE_CHECKING:
     from featurestore.sources.reading import Reading
@@ -47,10 +46,6 @@ class Change:
     read: Callable[[int | None], Iterable[Reading]]  # Takes the usual seconds per row, if known.
 
 
-def fingerprint(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
-
-
 def reading_fingerprint(source: Source, project: Project) -> str:
     """Changes when the same file would be read differently, which restates the source."""
     if source.service:
@@ -62,14 +57,6 @@ def reading_fingerprint(source: Source, project: Project) -> str:
 def download_folder(source: Source, station: str) -> str:
     """How the names of a station's downloads begin, where they are recorded as files."""
     return f"{station}@{source.places[station]}/"
-
-
-def file_hash(path: Path) -> str:
-    try:
-        with path.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()
-    except OSError as error:
-        raise UserError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def changed_files(folder: Path, source: Source, project: Project, ledger: Ledger) -> list[Change]:

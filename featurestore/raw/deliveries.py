@@ -59,7 +59,7 @@ def _differing(
     db: Connection, change: Change, rows: pl.DataFrame, since_build: int
 ) -> pl.DataFrame:
     query = statement(
-        "previous_reading",
+        "raw/previous_reading",
         kind=change.kind,
         stated_at=RAW_VIEWS[change.kind].stated_at,
         source=literal(change.source.label),
@@ -145,7 +145,7 @@ def check_spans(deliveries: pl.DataFrame) -> None:
 def raw_values(db: Connection, kind: Kind, wanted: pl.DataFrame) -> pl.DataFrame:
     """The values of the wanted (delivery_id, feed, since)."""
     query = statement(
-        "raw_values",
+        "raw/raw_values",
         kind=kind,
         stated_at=RAW_VIEWS[kind].stated_at,
         first_id=wanted["delivery_id"].min() or 0,

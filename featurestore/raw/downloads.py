@@ -9,15 +9,16 @@ import polars as pl
 
 from featurestore.compute.progress import track
 from featurestore.project import ForecastSource, Kind, Project, Source
-from featurestore.raw.changes import Change, download_folder, fingerprint
+from featurestore.raw.changes import Change, download_folder
 from featurestore.raw.deliveries import current_deliveries
 from featurestore.raw.ledger import Ledger, SeenFile
-from featurestore.sources.clocks import INSTANT
 from featurestore.sources.reading import Reading
 from featurestore.sources.services.pieces import CURRENT_FORECAST, Need, Part, Piece
 from featurestore.sources.services.web import DownloadError
+from featurestore.sources.times.clocks import INSTANT
 from featurestore.sql import literal
 from featurestore.storage.database import Connection, frame
+from featurestore.storage.fingerprints import fingerprint
 
 Outcome = dict[Kind, Part] | DownloadError
 

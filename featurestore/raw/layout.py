@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from featurestore.project import Kind
 from featurestore.sql import statement
-from featurestore.storage.database import FORMAT_VERSION, Connection, value
+from featurestore.storage.database import Connection, value
+from featurestore.storage.formats import STORE
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,11 @@ def lay_out_raw(db: Connection) -> None:
     ):
         return
     is_format_1 = value(db, "select version from meta.format") == 1
-    db.execute(statement("raw_tables"))
+    db.execute(statement("schema/raw_tables"))
     for kind, view in RAW_VIEWS.items():
         if is_format_1:
-            db.execute(statement("raw_from_format_1", kind=kind, stated_at=view.stated_at))
-        db.execute(statement("raw_view", kind=kind, **vars(view)))
-    db.execute(f"update meta.format set version = {FORMAT_VERSION}")
+            db.execute(
+                statement("migrations/raw_from_format_1", kind=kind, stated_at=view.stated_at)
+            )
+        db.execute(statement("schema/raw_view", kind=kind, **vars(view)))
+    db.execute(f"update meta.format set version = {STORE.version}")

@@ -46,7 +46,7 @@ def check_replaceable(db: Connection, old: Source, new: list[Source], before: Le
     """A source that leaves as new ones take over its series is restated in all but name."""
     labels = literals(source.label for source in new)
     query = statement(
-        "taken_over", kind=old.kind, stated_at=RAW_VIEWS[old.kind].stated_at, new=labels
+        "raw/taken_over", kind=old.kind, stated_at=RAW_VIEWS[old.kind].stated_at, new=labels
     )
     in_files = frame(db, query)
     dropped, revised = _hidden(
@@ -66,7 +66,7 @@ def _hidden(
 ) -> tuple[int, int]:
     """How many values would be dropped, and lose earlier versions; if `shared`, of those names."""
     query = statement(
-        "hidden_history",
+        "raw/hidden_history",
         kind=source.kind,
         stated_at=RAW_VIEWS[source.kind].stated_at,
         source=literal(source.label),

@@ -6,23 +6,23 @@ from pathlib import Path
 import polars as pl
 from msgspec import structs
 
+from featurestore.checks.quality.findings import Review
+from featurestore.checks.quality.review import review
 from featurestore.compute.progress import track
+from featurestore.datasets.training_sets import Days, task_dataset
 from featurestore.errors import UserError, suggest
-from featurestore.forecasting.examples import Examples
-from featurestore.forecasting.runs import Run
-from featurestore.operation.explaining import explain
+from featurestore.forecast.explaining import explain
 from featurestore.project import Project
-from featurestore.quality.findings import Review
-from featurestore.quality.review import review
 from featurestore.report.error_figures import Backtest
 from featurestore.report.feature_figures import importance_figures, overlap_figures
 from featurestore.report.load_figures import coverage_figure, load_figures
 from featurestore.report.page import Section, render
 from featurestore.report.verdict import MOST_ROWS, series_section, verdict
+from featurestore.runs.saved import Run
 from featurestore.sql import literal, statement
+from featurestore.stages.examples import Examples
 from featurestore.storage.database import Connection, frame, newest_build
-from featurestore.storage.queries import attach_results
-from featurestore.training.datasets import Days, task_dataset
+from featurestore.storage.results import attach_results
 
 _MOST_SERIES = 10
 
@@ -76,7 +76,7 @@ def _chosen(db: Connection, asked: Sequence[str], scored: list[str]) -> list[str
 def _backtest_sections(
     db: Connection, project: Project, run: Run, series: str, readings: pl.DataFrame
 ) -> list[Section]:
-    rows = frame(db, statement("with_calendar"), rows=run.backtest(series))
+    rows = frame(db, statement("report/with_calendar"), rows=run.backtest(series))
     is_daily = rows["local_date"].is_unique().all()
     backtest = Backtest(run, rows, str(project.unit), is_daily)
     errors = Section(f"{run.best_model} on {series}", figures=list(backtest.figures(readings)))

@@ -6,11 +6,11 @@ from datetime import timedelta
 
 import polars as pl
 
-from featurestore.forecasting.runs import Run
-from featurestore.forecasting.scores import quantile_columns
+from featurestore.backtest.scores import quantile_columns
 from featurestore.report import figures
 from featurestore.report.figures import BLUE, GREY, INK, ORANGE, Figure, Json, axes, line
 from featurestore.report.load_figures import SEASONS
+from featurestore.runs.saved import Run
 
 _ERROR = pl.col("forecast") - pl.col("actual")
 _WORST_DAYS = 3

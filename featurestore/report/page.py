@@ -6,7 +6,7 @@ from importlib.resources import files
 import polars as pl
 from jinja2 import Environment, StrictUndefined
 
-from featurestore.quality.findings import Finding
+from featurestore.checks.quality.findings import Finding
 from featurestore.report.figures import Figure
 
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import polars as pl
 
-from featurestore.forecasting.runs import Run
 from featurestore.report.error_figures import errors_across_series, models_compared
 from featurestore.report.page import Section, shown
+from featurestore.runs.saved import Run
 
 MOST_ROWS = 20
 _TERMS = (

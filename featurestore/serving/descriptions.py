@@ -1,5 +1,6 @@
 """What the warehouse has: its features, its series, and how well each feature is filled."""
 
+from featurestore.datasets.tasks import task_spine, weather_mode
 from featurestore.errors import suggest
 from featurestore.features.catalog import (
     Ahead,
@@ -16,7 +17,6 @@ from featurestore.project import CustomFeature
 from featurestore.serving.snapshots import Row, Snapshot, UnknownName, moment
 from featurestore.sql import literal, quoted
 from featurestore.storage.database import Connection, value
-from featurestore.training.tasks import task_spine, weather_mode
 
 _SERIES_SAMPLED = 20
 
@@ -87,7 +87,7 @@ def _sources(snapshot: Snapshot, table: str, measure: str) -> list[str]:
 
 
 def _columns_named(db: Connection, own: CustomFeature) -> list[str]:
-    from featurestore.custom.files import words
+    from featurestore.features.custom.files import words
 
     columns = db.sql("from readings").columns
     return [name for name in columns if name in words(own) - {"series", "valid_at"}]

@@ -3,18 +3,19 @@
 from featurestore.errors import suggest
 from featurestore.serving.snapshots import Row, Snapshot, UnknownName
 from featurestore.sql import literal, literals, statement
-from featurestore.storage.database import RESULTS_FILE, attach, connect
+from featurestore.storage.database import attach, connect
+from featurestore.storage.results import RESULTS
 
 
 def newest_forecasts(
     snapshot: Snapshot, series: str, task: str | None, at: str | None
 ) -> list[Row]:
     snapshot.check([series])
-    project, results = snapshot.project, snapshot.file.with_name(RESULTS_FILE)
+    project, results = snapshot.project, snapshot.file.with_name(RESULTS.file_name)
     if task is not None and task not in project.task:
         raise UnknownName(f'There is no task "{task}". {suggest(task, project.task)}')
     query = statement(
-        "newest_forecasts",
+        "serving/newest_forecasts",
         series=literal(series),
         tasks=literals([task] if task else project.task),
         at=literal("infinity" if at is None else project.timezone.moment(at)),
@@ -22,7 +23,7 @@ def newest_forecasts(
     rows: list[Row] = []
     if results.exists():
         with connect() as db:  # The file changes apart from builds, so it is opened afresh.
-            attach(db, results, "results")
+            attach(db, results, "results", RESULTS)
             db.execute("set enable_external_access = false")
             found = db.sql(query)
             rows = [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]

@@ -1,0 +1,1 @@
+"""Files and services, read into rows of name, measure, time and value."""

@@ -3,7 +3,7 @@
 import polars as pl
 
 from featurestore.project import Source
-from featurestore.sources.tables import ROW, Table
+from featurestore.sources.files.tables import ROW, Table
 
 KEY = ["name", "measure", "valid_at", "stated_at"]
 _CLOSE_DEGREES = 2

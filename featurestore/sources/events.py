@@ -6,11 +6,11 @@ import polars as pl
 
 from featurestore.errors import suggest
 from featurestore.project import Project
-from featurestore.sources.cells import as_text, tidy_names
-from featurestore.sources.clocks import single_instants
-from featurestore.sources.formats import Opening
-from featurestore.sources.stamps import Stamps
-from featurestore.sources.tables import ROW, Table
+from featurestore.sources.files.cells import as_text, tidy_names
+from featurestore.sources.files.formats import Opening
+from featurestore.sources.files.tables import ROW, Table
+from featurestore.sources.times.clocks import single_instants
+from featurestore.sources.times.stamps import Stamps
 
 ACTIONS = ["exclude", "vouch"]
 

@@ -7,22 +7,16 @@ from pathlib import Path
 
 import polars as pl
 
-from featurestore.compute.batches import side_by_side
+from featurestore.compute.batches import thread_map
 from featurestore.errors import UserError
 from featurestore.project import DAY, HOUR, Project, Source
 from featurestore.project.durations import spell
 from featurestore.project.zones import Zone
-from featurestore.sources.cadence import (
-    LONG_RUN,
-    Timeline,
-    by_the_clock,
-    load_cadence,
-    weather_cadence,
-)
-from featurestore.sources.cells import bare_name, tidy_names
-from featurestore.sources.clocks import INSTANT, single_instants
 from featurestore.sources.duplicates import without_duplicates
-from featurestore.sources.numbers import read_numbers
+from featurestore.sources.files.cells import bare_name, tidy_names
+from featurestore.sources.files.numbers import read_numbers
+from featurestore.sources.files.tables import ROW, Table
+from featurestore.sources.instants import Times, place_rows
 from featurestore.sources.records import (
     NAME,
     STATED,
@@ -31,9 +25,15 @@ from featurestore.sources.records import (
     open_parts,
     read_records,
 )
-from featurestore.sources.stamps import Stamps
-from featurestore.sources.tables import ROW, Table
-from featurestore.sources.times import Times, place_rows
+from featurestore.sources.times.cadence import (
+    LONG_RUN,
+    Timeline,
+    by_the_clock,
+    load_cadence,
+    weather_cadence,
+)
+from featurestore.sources.times.clocks import INSTANT, single_instants
+from featurestore.sources.times.stamps import Stamps
 
 SCHEMA = pl.Schema(
     {
@@ -70,7 +70,7 @@ def read_in_parts(
     """
     tables = open_parts(path, source)
     jobs = (partial(_read, table, source, project, usual_seconds) for table in tables)
-    return side_by_side(jobs, threads=1) if tables[1:] else (job() for job in jobs)
+    return thread_map(jobs, threads=1) if tables[1:] else (job() for job in jobs)
 
 
 def _read(table: Table, source: Source, project: Project, usual_seconds: int | None) -> Reading:

@@ -8,10 +8,10 @@ import polars as pl
 from featurestore.errors import UserError
 from featurestore.project import KnownAheadSource, LoadSource, Source, WeatherSource
 from featurestore.project.schema import as_list
-from featurestore.sources.formats import Opening
-from featurestore.sources.periods import dividing_a_day, times_of_day
-from featurestore.sources.stamps import UNREADABLE, Stamps
-from featurestore.sources.tables import ROW, Table
+from featurestore.sources.files.formats import Opening
+from featurestore.sources.files.tables import ROW, Table
+from featurestore.sources.times.periods import dividing_a_day, times_of_day
+from featurestore.sources.times.stamps import UNREADABLE, Stamps
 
 NAME, STATED = "name", "stated_at"
 
@@ -85,7 +85,7 @@ def _open(path: Path, source: Source, columns: list[str]) -> Table:
     table = Table.open(path, Opening(wanted, source.sheet, source.encoding))
     if not source.query:
         return table
-    from featurestore.sources.queries import run_query  # DuckDB is slow to import.
+    from featurestore.sources.files.queries import run_query  # DuckDB is slow to import.
 
     return run_query(table, source.query, source)
 

@@ -1,4 +1,4 @@
-"""Puts a comment on every table and column, from `sql/comments.toml`."""
+"""Puts a comment on every table and column, from `sql/schema/comments.toml`."""
 
 import re
 import tomllib
@@ -10,7 +10,7 @@ from featurestore.storage.database import Connection
 
 def comment_all(db: Connection, tables: Mapping[str, str], columns: Mapping[str, str]) -> None:
     """The given comments are for the tables and columns that depend on the project."""
-    written = tomllib.loads((FOLDER / "comments.toml").read_text(encoding="utf-8"))
+    written = tomllib.loads((FOLDER / "schema/comments.toml").read_text(encoding="utf-8"))
     about_table, about_column = {**tables, **written["tables"]}, {**columns, **written["columns"]}
     found = db.execute(
         "select table_schema, table_name, table_type, list(column_name) "

@@ -14,6 +14,7 @@ from duckdb import DuckDBPyConnection as Connection
 from featurestore.compute.resources import GB, Resources, resources, using
 from featurestore.errors import UserError
 from featurestore.sql import literal, literals, quoted
+from featurestore.storage.formats import STORE, FileFormat
 
 if TYPE_CHECKING:
     import polars as pl
@@ -21,10 +22,6 @@ if TYPE_CHECKING:
 __all__ = ["Connection"]
 
 _MEMORY_SHARE = 0.4  # The rest is for frames and models.
-
-FORMAT_VERSION = 2
-STORE_FILE = "store.duckdb"
-RESULTS_FILE = "results.duckdb"
 
 
 def connect() -> Connection:
@@ -47,7 +44,7 @@ def limit_memory(db: Connection, spill: Path) -> None:
     db.execute(f"set temp_directory = {literal(spill)}")
 
 
-def attach(db: Connection, path: Path, name: str) -> None:
+def attach(db: Connection, path: Path, name: str, file_format: FileFormat) -> None:
     """Attaches a file for reading, if this release understands it."""
     try:
         db.execute(f"attach {literal(path)} as {name} (read_only)")
@@ -59,10 +56,10 @@ def attach(db: Connection, path: Path, name: str) -> None:
         else:
             fix = "If it is damaged, restore it from a backup."
         raise UserError(f"{path} cannot be opened as a warehouse: {cause}. {fix}") from None
-    if version > FORMAT_VERSION:
+    if version > file_format.version:
         raise UserError(
             f"{path} was written by a newer release (format {version}; this one reads up to "
-            f"{FORMAT_VERSION}). Upgrade featurestore to use it."
+            f"{file_format.version}). Upgrade featurestore to use it."
         )
 
 
@@ -84,7 +81,7 @@ def open_store(path: Path) -> Connection:
     if not path.exists():
         raise UserError(f"There is no warehouse at {path} yet. Make it with `fs build`.")
     db = connect()
-    attach(db, path, "store")
+    attach(db, path, "store", STORE)
     db.execute("use store")
     return db
 

@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 from featurestore.compute.scratch import scratch
 from featurestore.errors import UserError
 from featurestore.sql import literal, statement
-from featurestore.storage.database import FORMAT_VERSION, Connection, attach, connect, limit_memory
+from featurestore.storage.database import Connection, attach, connect, limit_memory
+from featurestore.storage.formats import FileFormat
 
 LOCK_WAIT_SECONDS = 30.0
 RENAME_TRIES = 50
@@ -47,12 +48,12 @@ def sole_writer(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def publishing(path: Path, tables: str) -> Iterator[Connection]:
+def publishing(path: Path, file_format: FileFormat) -> Iterator[Connection]:
     """A copy of the file that replaces it if all goes well. Call this as its `sole_writer`."""
     folder = _beside(path, ".draft")
     folder.mkdir()
     try:
-        with _draft(path, folder, tables) as db:
+        with _draft(path, folder, file_format) as db:
             yield db
             db.execute("checkpoint")
         _replace(folder / path.name, path)
@@ -61,18 +62,18 @@ def publishing(path: Path, tables: str) -> Iterator[Connection]:
 
 
 @contextmanager
-def rehearsing(path: Path, tables: str) -> Iterator[Connection]:
+def temporary_copy(path: Path, file_format: FileFormat) -> Iterator[Connection]:
     """A copy of the file that is thrown away afterwards."""
     with (
         disk_errors(path),
         tempfile.TemporaryDirectory(prefix="featurestore-") as folder,
-        _draft(path, Path(folder), tables) as db,
+        _draft(path, Path(folder), file_format) as db,
     ):
         yield db
 
 
 @contextmanager
-def held_still(path: Path) -> Iterator[Path]:
+def snapshot(path: Path) -> Iterator[Path]:
     """Another name for the file as it is now, by which workers find it even after a build."""
     if not path.exists():
         yield path
@@ -91,13 +92,12 @@ def held_still(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _draft(path: Path, folder: Path, tables: str) -> Iterator[Connection]:
-    """`tables` names the statement that sets up a new file."""
+def _draft(path: Path, folder: Path, file_format: FileFormat) -> Iterator[Connection]:
     copy = folder / path.name
     is_new = not path.exists()
     with connect() as db:
         if not is_new:
-            attach(db, path, "original")  # Refuses a newer format, and a file being edited.
+            attach(db, path, "original", file_format)  # Refuses a newer or locked file.
             shutil.copy(path, copy)
             with suppress(FileNotFoundError):  # The commits of a client that edited it and crashed.
                 shutil.copy(_beside(path, ".wal"), _beside(copy, ".wal"))
@@ -107,7 +107,7 @@ def _draft(path: Path, folder: Path, tables: str) -> Iterator[Connection]:
         options = "storage_version 'v1.4.0', recovery_mode 'no_wal_writes'"
         db.execute(f"attach {literal(copy)} as store ({options}); use store")
         if is_new:
-            db.execute(statement(tables, version=FORMAT_VERSION))
+            db.execute(statement(file_format.schema, version=file_format.version))
         yield db
 
 

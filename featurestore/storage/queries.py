@@ -7,14 +7,11 @@ from pathlib import Path
 import duckdb
 
 from featurestore.errors import UserError
-from featurestore.sql import statement
 from featurestore.storage.database import (
-    FORMAT_VERSION,
-    RESULTS_FILE,
     Connection,
-    attach,
     open_store,
 )
+from featurestore.storage.results import RESULTS, attach_results
 
 _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 
@@ -22,17 +19,8 @@ _READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
 def open_both(store: Path) -> Connection:
     """The store, and the results beside it as `results`; empty ones if nothing has been trained."""
     db = open_store(store)
-    attach_results(db, store.with_name(RESULTS_FILE))
+    attach_results(db, store.with_name(RESULTS.file_name))
     return db
-
-
-def attach_results(db: Connection, results: Path) -> None:
-    if results.exists():
-        attach(db, results, "results")
-    else:
-        db.execute("attach ':memory:' as results; use results")
-        db.execute(statement("results_tables", version=FORMAT_VERSION))
-    db.execute("use store; set search_path = 'store.main,results.main'")
 
 
 @contextmanager

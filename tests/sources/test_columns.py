@@ -8,7 +8,7 @@ from sources.helpers import NEW_YORK, column, refused, steps, table, toml, utc, 
 
 from featurestore.project import parse_project
 from featurestore.sources.events import read_events
-from featurestore.sources.paths import find_files
+from featurestore.sources.files.paths import find_files
 
 WIDE = "time,North,South,Dew Point\n2024-01-15 00:00,1,2,-5\n2024-01-15 01:00,3,,\n"
 
@@ -140,7 +140,7 @@ def test_paths(tmp_path, monkeypatch):
 
 
 def test_finding_files_imports_nothing_heavy():
-    code = "import sys, featurestore.sources.paths; print({'polars', 'numpy'} & set(sys.modules))"
+    code = "import sys, featurestore.sources.files.paths; print({'polars', 'numpy'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 

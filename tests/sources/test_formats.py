@@ -182,7 +182,7 @@ def test_total_below_hours_that_were_saved_as_floats(read):
 
 
 def test_size_limits(read, monkeypatch):
-    monkeypatch.setattr("featurestore.sources.formats.MOST_BYTES", 5000)
+    monkeypatch.setattr("featurestore.sources.files.formats.MOST_BYTES", 5000)
     large = table(["2024-01-15 00:00"] * 400).encode()
     for content in large, gzip.compress(large), zipped({"a.csv": large}):
         with refused("the limit for one file"):

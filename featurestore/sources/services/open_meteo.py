@@ -13,9 +13,9 @@ import msgspec
 import polars as pl
 
 from featurestore.project import DAY, HOUR, ForecastSource, Kind
-from featurestore.sources.clocks import INSTANT
 from featurestore.sources.services.pieces import CURRENT_FORECAST, Need, Part, Piece
 from featurestore.sources.services.web import DownloadError, Reply, Web, connected
+from featurestore.sources.times.clocks import INSTANT
 
 AT_ONCE = 1
 ADDRESS = "https://{api}.open-meteo.com"

@@ -7,8 +7,8 @@ from datetime import datetime
 import polars as pl
 
 from featurestore.project import HOUR, Kind
-from featurestore.sources.clocks import INSTANT
 from featurestore.sources.reading import SCHEMA
+from featurestore.sources.times.clocks import INSTANT
 
 CURRENT_FORECAST = "current forecast"
 

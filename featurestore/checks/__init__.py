@@ -1,0 +1,1 @@
+"""Checks on a warehouse: the quality of its data, and an audit for leaks."""

@@ -1,0 +1,59 @@
+"""Runs every check over the warehouse."""
+
+from pathlib import Path
+
+import polars as pl
+
+from featurestore.checks.quality import arrivals, clocks, values
+from featurestore.checks.quality.climate import climate
+from featurestore.checks.quality.findings import Finding, Review
+from featurestore.compute.progress import track
+from featurestore.pipeline.inputs import BEGINNING, read_inputs
+from featurestore.project import parse_project
+from featurestore.raw.ledger import IdleLog, read_ledger
+from featurestore.sql import statement
+from featurestore.storage.database import Connection, frame
+
+_VALUES_PER_BATCH = 2_000_000
+_SERIES_CHECKS = [
+    *(values.gaps, values.stuck, values.levels),
+    *(clocks.stamps, clocks.quiet_hour, clocks.daylight_saving),
+]
+
+
+def review(db: Connection, store: Path) -> Review:
+    ledger = read_ledger(db)
+    project = parse_project(ledger.project_text)
+    inputs = read_inputs(db, project, ledger)
+    findings: list[Finding] = []
+    came, spans = [], []
+    batches = (
+        inputs.deliveries.filter(kind="load")
+        .group_by(series="name")
+        .agg(pl.sum("value_count"))
+        .sort("series")
+        .with_columns(batch=pl.col("value_count").cum_sum() // _VALUES_PER_BATCH)
+        .partition_by("batch")
+    )
+    for batch in track(batches or [pl.DataFrame(schema={"series": pl.String})], "Checking"):
+        rows = frame(db, statement("checks/checked_values"), checked=batch)
+        spans.append(values.coverage(rows))
+        findings += values.spikes(rows, project, inputs.events)
+        findings += (finding for check in _SERIES_CHECKS for finding in check(rows, project))
+        if feeds := inputs.feeds(db, "load", dict.fromkeys(batch["series"], BEGINNING)):
+            came.append(arrivals.arrivals(feeds, "load"))
+    if feeds := inputs.feeds(db, "weather", dict.fromkeys(inputs.deliveries["name"], BEGINNING)):
+        came.append(arrivals.arrivals(feeds, "weather"))
+        findings += [*arrivals.patchy_stations(feeds), *climate(db)]
+
+    looked_at = max([ledger.built_at, *IdleLog(store, ledger).times()])
+    findings += arrivals.staleness(inputs, round(looked_at.timestamp() * 1e6))
+    everything = pl.concat(came)
+    findings += arrivals.delays(everything, inputs)
+    assumed = (
+        everything.filter(pl.col("source").str.starts_with("load."))
+        .group_by(series="name")
+        .agg(assumed=100 * pl.sum("assumed") / pl.sum("len"))
+    )
+    series = pl.concat(spans).join(assumed, on="series", how="left", maintain_order="left")
+    return Review(series, sorted(findings, key=lambda f: (f.severity != "serious", f.subject)))

@@ -1,0 +1,156 @@
+"""A batch's new rows of `history` and `features`, from its values alone. It needs no warehouse."""
+
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import polars as pl
+
+from featurestore.features.catalog import State, Subject
+from featurestore.features.state import state_rows
+from featurestore.history.energy import energy_history
+from featurestore.history.feeds import Feeds, longest_max_age
+from featurestore.history.grid import UTC_TIME, Grid
+from featurestore.history.load import forecast_history, load_history
+from featurestore.history.weather import (
+    forecast_at_stations,
+    observed_at_stations,
+    regional_means,
+    weather_history,
+)
+from featurestore.pipeline.tallies import Tallies
+from featurestore.project import Project
+
+OWNER: dict[Subject, str] = {"load": "series", "energy": "series", "weather": "region"}
+
+Tables = list[tuple[str, pl.DataFrame]]
+
+
+@dataclass
+class NewRows:
+    tables: Tables = field(default_factory=list)
+    tallies: Tallies = field(default_factory=Tallies)
+
+
+@dataclass(frozen=True)
+class Edge:
+    """Where the stored rows end and the new ones begin.
+
+    `tracks` is (track, name, measure, since_step, since_at), numbered from zero and in order.
+    `earlier` has the stored versions that the new state still depends on.
+    """
+
+    EARLIER: ClassVar = pl.Schema(
+        {"track": pl.UInt32, "step": pl.Int64, "available_at": pl.Int64, "value": pl.Float64}
+    )
+
+    subject: Subject
+    grid: Grid
+    measures: pl.Enum
+    features: dict[str, State]
+    tracks: pl.DataFrame
+    earlier: pl.DataFrame
+
+    def tables(self, history: pl.DataFrame) -> Tables:
+        """The rows to store for these versions. The tracks must have their `max_age`."""
+        history = self.after(history)
+        observed = history.filter(quality="observed").select(self.earlier.columns)
+        lasts = pl.lit(int(self.subject != "weather"))
+        tracks = self.tracks.with_columns(_coded(self.tracks["name"]), lasts=lasts)
+        starts = tracks.unique("name").sort("name")["since_at"]
+        state = (
+            state_rows(pl.concat([self.earlier, observed]), tracks, self.features, self.grid)
+            .with_columns(pl.col("available_at").cast(UTC_TIME), valid_at=self._valid_at)
+            .filter(pl.col("available_at") >= pl.lit(starts).gather(pl.col("name").to_physical()))
+            .rename({"name": OWNER[self.subject]})
+        )
+        return [self.history_table(history), (f"features.{self.subject}", state)]
+
+    def after(self, history: pl.DataFrame) -> pl.DataFrame:
+        return history.filter(pl.col("step") >= pl.lit(self.tracks["since_step"]).gather("track"))
+
+    def history_table(self, history: pl.DataFrame) -> tuple[str, pl.DataFrame]:
+        rows = history.with_columns(
+            pl.col("available_at", "superseded_at").cast(UTC_TIME),
+            pl.lit(_coded(self.tracks["name"])).gather("track").alias(OWNER[self.subject]),
+            measure=pl.lit(self.tracks["measure"].cast(self.measures)).gather("track"),
+            valid_at=self._valid_at,
+        )
+        return f"history.{self.subject}", rows.drop("track")
+
+    @property
+    def _valid_at(self) -> pl.Expr:
+        return self.grid.start(pl.col("step")).cast(UTC_TIME)
+
+
+def _coded(names: pl.Series) -> pl.Series:
+    return names.cast(pl.Enum(names.unique().sort()))
+
+
+@dataclass(frozen=True)
+class SeriesBatch:
+    """Series of one time zone. Without `feeds` they have left the project, and get no rows."""
+
+    project: Project
+    build_id: int
+    events: pl.DataFrame
+    feeds: Feeds | None
+    ahead: list[Feeds]
+    load: Edge | None
+    energy: Edge | None
+
+    def new_rows(self) -> NewRows:
+        found, feeds, edge = NewRows(), self.feeds, self.load
+        if feeds is None or edge is None:
+            return found
+        for own in (feeds, *self.ahead):
+            found.tallies.count_values(own, self.build_id)
+        starts = edge.tracks.select("name", "since_step").unique()
+        for own in self.ahead:
+            versions = forecast_history(own, edge.grid, self.project).rename({"feed": "track"})
+            tracks = own.table.select("name", measure="source")
+            ahead = replace(edge, tracks=tracks.join(starts, "name", "left", maintain_order="left"))
+            found.tables.append(ahead.history_table(ahead.after(versions)))
+        history = load_history(feeds, edge.grid, self.project, self.events)
+        found.tallies.count_suspects(history, feeds.tracks, self.build_id)
+        found.tables += edge.tables(history)
+        if self.energy:
+            days = energy_history(history, feeds, edge.grid, self.project.unit)
+            found.tables += self.energy.tables(days)
+        return found
+
+
+@dataclass(frozen=True)
+class RegionBatch:
+    """`members` is (region, name, weight), for each station. There is an edge per time zone."""
+
+    build_id: int
+    observed: Feeds | None
+    forecast: Feeds | None
+    members: pl.DataFrame
+    edges: list[Edge]
+
+    def new_rows(self) -> NewRows:
+        found, observed, forecast = NewRows(), self.observed, self.forecast
+        for feeds in filter(None, (observed, forecast)):
+            found.tallies.count_values(feeds, self.build_id)
+        for edge in self.edges if observed or forecast else []:
+            grid, tracks = edge.grid, edge.tracks
+            members = self.members.join(
+                tracks.select("measure", region="name", region_track="track"), on="region"
+            )
+            observed_means = forecast_means = None
+            max_ages = pl.DataFrame(schema={"track": pl.UInt32, "max_age": pl.Int64})
+            if observed:
+                own = members.join(observed.tracks, on=["name", "measure"])
+                at_stations = observed_at_stations(observed, grid)
+                found.tallies.count_silences(at_stations, own, self.build_id)
+                observed_means = regional_means(at_stations, own, grid)
+                max_ages = own.group_by(track="region_track").agg(longest_max_age())
+            if forecast:
+                own = members.join(forecast.tracks, on=["name", "measure"])
+                forecast_means = regional_means(forecast_at_stations(forecast, grid), own, grid)
+            aging = replace(
+                edge, tracks=tracks.join(max_ages, "track", "left", maintain_order="left")
+            )
+            found.tables += aging.tables(weather_history(observed_means, forecast_means, grid))
+        return found

@@ -1,0 +1,95 @@
+"""The one primitive behind every build: recompute these series, or regions, from this time on.
+
+It reads `raw` back one lookback, and replaces the rows of `history` and `features` from then. The
+one writer reads and writes; what lies between may run anywhere.
+"""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+
+import polars as pl
+
+from featurestore.compute.batches import parallel_map
+from featurestore.compute.progress import track
+from featurestore.features.catalog import extras
+from featurestore.history.energy import energy_tracks
+from featurestore.history.grid import SECOND
+from featurestore.history.station_mean import OFFSET_DAYS
+from featurestore.history.suspects import DAYS_JUDGED_BY
+from featurestore.history.versions import NEVER
+from featurestore.pipeline.edges import Cut, cut_back
+from featurestore.pipeline.inputs import Inputs, Since
+from featurestore.pipeline.new_rows import NewRows, RegionBatch, SeriesBatch
+from featurestore.pipeline.regions import Area
+from featurestore.pipeline.tallies import Tallies
+from featurestore.project import AHEAD_KINDS, DAY
+from featurestore.storage.database import Connection, append
+
+# The spare days hold the gap's other neighbour, and whole days at either end.
+LOAD_LOOKBACK = (DAYS_JUDGED_BY + 4) * DAY * SECOND
+WEATHER_LOOKBACK = LOAD_LOOKBACK + OFFSET_DAYS * DAY * SECOND
+
+
+def recompute(
+    db: Connection,
+    inputs: Inputs,
+    areas: list[Area],
+    regions: Since,
+    series: list[tuple[str, Since]],
+) -> Tallies:
+    """`series` are in batches, each of one time zone."""
+    zones = {area.name: area.place.zone for area in areas}
+    by_zone: dict[str, Since] = {}
+    for name, at in regions.items():
+        by_zone.setdefault(zones.get(name, "UTC"), {})[name] = at
+    weather = cut_back(db, inputs, "weather", sorted(by_zone.items()))
+    load = cut_back(db, inputs, "load", series)
+    energy = cut_back(db, inputs, "energy", series if inputs.project.has_daily_task else [])
+
+    def batches() -> Iterator[RegionBatch | SeriesBatch]:
+        if regions:
+            yield _region_batch(db, inputs, areas, regions, weather)
+        for (_, since), intervals, days in zip_longest(series, load, energy):
+            yield _series_batch(db, inputs, since, intervals, days)
+
+    count, tallies = bool(regions) + len(series), Tallies()
+    done: Iterator[NewRows] = parallel_map((batch.new_rows for batch in batches()), count)
+    for found in track(done, "Computing features", count):
+        for table, rows in found.tables:
+            append(db, table, rows, enums=["measure", "quality"])
+        tallies.add(found.tallies)
+    return tallies
+
+
+def _series_batch(
+    db: Connection, inputs: Inputs, since: Since, intervals: Cut, days: Cut | None
+) -> SeriesBatch:
+    read_from = {name: at - LOAD_LOOKBACK for name, at in since.items()}
+    ahead = [feeds for kind in AHEAD_KINDS if (feeds := inputs.feeds(db, kind, read_from))]
+    load = energy = None
+    if feeds := inputs.feeds(db, "load", read_from):
+        load = intervals.edge(feeds.tracks)
+        energy = days.edge(energy_tracks(feeds.tracks)) if days else None
+    return SeriesBatch(inputs.project, inputs.build_id, inputs.events, feeds, ahead, load, energy)
+
+
+def _region_batch(
+    db: Connection, inputs: Inputs, areas: list[Area], since: Since, cuts: list[Cut]
+) -> RegionBatch:
+    measures = pl.DataFrame({"measure": ["temperature", *extras(inputs.project, "weather")]})
+    stations: Since = {}
+    for area in areas:
+        for name in area.weights if area.name in since else ():
+            stations[name] = min(stations.get(name, NEVER), since[area.name] - WEATHER_LOOKBACK)
+    edges = []
+    for cut in cuts:
+        tracks = cut.starts.select("name").join(measures, how="cross")
+        edges.append(cut.edge(tracks.sort("name", "measure").with_row_index("track")))
+    members = pl.DataFrame(
+        [(area.name, name, float(w)) for area in areas for name, w in area.weights.items()],
+        schema={"region": pl.String, "name": pl.String, "weight": pl.Float64},
+        orient="row",
+    )
+    observed = inputs.feeds(db, "weather", stations)
+    forecast = inputs.feeds(db, "weather_forecast", stations)
+    return RegionBatch(inputs.build_id, observed, forecast, members, edges)

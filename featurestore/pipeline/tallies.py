@@ -1,0 +1,87 @@
+"""Counts what one build's deliveries brought, for its report."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from featurestore.errors import first_few
+from featurestore.history.feeds import Feeds
+from featurestore.history.grid import SECOND
+from featurestore.history.versions import same_as
+from featurestore.pipeline.report import BuildReport
+
+_NAMES_SHOWN = 5
+
+
+@dataclass
+class Tallies:
+    """`values` is by source and a field of its report; the others are by series or station."""
+
+    values: Counter[tuple[str, str]] = field(default_factory=Counter)
+    suspects: Counter[str] = field(default_factory=Counter)
+    silences: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "Tallies") -> None:
+        self.values += other.values
+        self.suspects += other.suspects
+        self.silences += other.silences
+
+    def count_values(self, feeds: Feeds, build_id: int) -> None:
+        # A new run's forecast for the same time is a new value, not a correction.
+        revises = same_as(-1, "feed", "valid_at") & ~feeds.setting("is_forecast")
+        # Half a row of slack, since weather reports and uneven samples wander.
+        expected_by = (
+            pl.col("valid_at") + pl.col("seconds").cast(pl.Int64) * (SECOND * 3 // 2)
+        ).shift()
+        kinds = {
+            "new": ~revises,
+            "revised": revises,
+            "late": pl.col("missed_at").is_not_null(),
+            "gaps": same_as(-1, "feed") & (pl.col("valid_at") > expected_by),
+        }
+        counted = feeds.table.filter("is_main", ~pl.col("is_copy"))
+        for source, own in counted.group_by("source").agg("feed").rows():
+            is_own = (pl.col("build_id") == build_id) & pl.col("feed").is_in(own)
+            rows = feeds.values.select(is_own=is_own, **kinds)
+            sums = rows.select((pl.col(*kinds) & pl.col("is_own")).sum()).row(0, named=True)
+            self.values.update({(source, kind): count for kind, count in sums.items()})
+
+    def count_suspects(self, history: pl.DataFrame, tracks: pl.DataFrame, build_id: int) -> None:
+        counts = history.filter(quality="suspect", build_id=build_id).group_by("track").len()
+        for name, count in counts.join(tracks, on="track").select("name", "len").rows():
+            self.suspects[name] += count
+
+    def count_silences(
+        self, at_stations: pl.DataFrame, members: pl.DataFrame, build_id: int
+    ) -> None:
+        """The intervals that a station lacks, and that this build brought from others."""
+        members = members.filter(measure="temperature").select("region", "track", "name")
+        steps = at_stations.filter(build_id=build_id).join(members, on="track")
+        counts = (
+            steps.select("region", "step")
+            .unique()
+            .join(members, on="region")
+            .join(at_stations, on=["track", "step"], how="anti")
+            .group_by("name")
+            .agg(pl.col("step").n_unique())
+        )
+        self.silences |= Counter(dict(counts.rows()))
+
+    def tell(self, report: BuildReport) -> None:
+        for (source, kind), count in self.values.items():
+            setattr(report.sources[source], kind, count)
+        if self.silences:
+            report.notes.append(
+                f"Other stations stand in for the intervals that these lack: {_listed(self.silences)}."
+            )
+        if self.suspects:
+            report.notes.append(
+                "These values are marked suspect, and are kept out of features and labels: "
+                f"{_listed(self.suspects)}. `fs check` shows them."
+            )
+
+
+def _listed(counts: Counter[str]) -> str:
+    rows = sorted(counts.items(), key=lambda row: (-row[1], row[0]))
+    return first_few([f"{name} ({count:,})" for name, count in rows], _NAMES_SHOWN)

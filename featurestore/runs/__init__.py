@@ -1,0 +1,1 @@
+"""Saved runs: their records, their model files, and which one serves."""

@@ -1,0 +1,1 @@
+"""A file as a table of cells: its format, header, columns and numbers."""

@@ -1,0 +1,58 @@
+"""Reshapes a table with a source's `query`."""
+
+from dataclasses import replace
+
+import duckdb
+import polars as pl
+
+from featurestore.errors import UserError
+from featurestore.project import Source
+from featurestore.sources.files.formats import Sheet
+from featurestore.sources.files.numbers import read_numbers
+from featurestore.sources.files.tables import ROW, Table
+
+_SELECTS = {duckdb.StatementType.SELECT, duckdb.StatementType.MULTI}  # A PIVOT is the latter.
+
+
+def run_query(table: Table, query: str, source: Source) -> Table:
+    """The result of the source's SELECT, which sees the table as `file`, and nothing else."""
+    if table.sheets[0].first_line == 1:  # Parquet, whose columns have their types already.
+        cells = pl.concat([sheet.cells for sheet in table.sheets], how="diagonal_relaxed")
+    else:
+        text = table.read({f"column {i}": name for i, name in enumerate(table.headings)}).drop(ROW)
+        text = text.filter(pl.any_horizontal(pl.all().is_not_null()))
+        typed = (_typed(column, source.decimal, table.separator) for column in text)
+        cells = pl.LazyFrame(dict(zip(table.headings, typed, strict=True)))
+    try:
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+            database.register("file", cells.collect().to_arrow())
+            database.execute("set TimeZone = 'UTC'; set enable_external_access = false")
+            kinds = {statement.type for statement in database.extract_statements(query)}
+            if not kinds or kinds - _SELECTS:
+                raise UserError(
+                    f'[{source.label}]: query must be a SELECT, like "SELECT * FROM file".'
+                )
+            result = database.sql(query).pl()
+    except (duckdb.Error, pl.exceptions.PolarsError) as error:
+        cause = " ".join(str(error).partition("\n\nLINE")[0].split())
+        raise UserError(
+            f"[{source.label}]: query fails on {table.label}: {cause.rstrip('.')}. Correct it: the "
+            f"table is called file, and has the columns {', '.join(table.headings[:30])}."
+        ) from None
+    return replace(
+        table, sheets=[Sheet(f"{table.label} after its query", result.columns, result.lazy())]
+    )
+
+
+def _typed(column: pl.Series, decimal: str | None, separator: str | None) -> pl.Series:
+    """Numbers, if the column holds only those and markers. A code like 007 stays text."""
+    text = column.str.strip_chars()
+    if text.str.contains(r"^0\d").any():
+        return text
+    try:
+        numbers = read_numbers(text, decimal, separator, lambda _, why: UserError(why))
+    except UserError:
+        return text
+    if numbers.is_null().all():
+        return text if text.str.contains("[A-Za-z]").any() else numbers
+    return numbers.cast(pl.Int64) if (numbers == numbers.round()).all() else numbers

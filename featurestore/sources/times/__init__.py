@@ -1,0 +1,1 @@
+"""Written times as instants: their spellings, clocks and cadence."""

@@ -1,0 +1,135 @@
+"""Turns times on a local clock into instants, through the hours that it skips and repeats."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+from typing import Literal
+
+import polars as pl
+
+from featurestore.project.zones import Zone
+from featurestore.sources.times.stamps import UNREADABLE, Stamps
+
+INSTANT = pl.Datetime("us", "UTC")
+
+_UNIVERSAL = {"Z": 0, "UTC": 0, "GMT": 0}
+_FLAGS = {"DST": True, "*": True, "Y": True, "TRUE": True, "N": False, "FALSE": False}
+_ENOUGH_ROWS = 1_000_000  # To tell which way a file runs.
+_MOMENT = pl.duration(microseconds=1)
+
+
+def on_clock(local: pl.Expr, zone: Zone, which: Literal["earliest", "latest"]) -> pl.Expr:
+    """The instant at which the zone's clocks showed this time; null if they skipped it."""
+    zoned = local.dt.replace_time_zone(zone.text, ambiguous=which, non_existent="null")
+    return zoned.dt.convert_time_zone("UTC")
+
+
+def day_start(midnight: pl.Expr, zone: Zone) -> pl.Expr:
+    """The first instant of a local day, also where the clocks skip midnight."""
+    return pl.coalesce(
+        on_clock(midnight, zone, "earliest"), on_clock(midnight - _MOMENT, zone, "latest") + _MOMENT
+    )
+
+
+def with_instants(stamps: Stamps, zone: Zone, ending: bool = False, padded: bool = False) -> Stamps:
+    """Adds the `first` and `last` instants that each stamp can mean, and whether it is `repeated`.
+
+    An interval that ends as the clocks change is stamped by the old clock in some files and by
+    the new one in others, so an `ending` stamp may mean either.
+    """
+    stamps = _with_offsets(stamps, zone)
+    local = pl.col("local")
+    readings = [(local - _MOMENT, _MOMENT)] if ending else []
+    if not (ending and padded):
+        readings.append((local, pl.duration(microseconds=0)))
+    earliest = [on_clock(time, zone, "earliest") + rest for time, rest in readings]
+    latest = [on_clock(time, zone, "latest") + rest for time, rest in readings]
+    fixed = (local - pl.duration(seconds="offset")).dt.replace_time_zone("UTC")
+    if not stamps.parts["timed"].all():
+        fixed = pl.coalesce(fixed, pl.when(~pl.col("timed").any()).then(day_start(local, zone)))
+    parts = stamps.parts.lazy().with_columns(
+        first=pl.coalesce(fixed, pl.min_horizontal(earliest)),
+        last=pl.coalesce(fixed, pl.max_horizontal(latest)),
+        repeated=fixed.is_null() & (earliest[0] != latest[0]),
+    )
+    return replace(stamps, parts=_follow_flags(parts.collect()))
+
+
+def single_instants(
+    stamps: Stamps, zone: Zone, which: Literal["first", "last"] = "last"
+) -> pl.Series:
+    """Each row's instant, null where it is blank. `which` settles a time that came twice."""
+    blank = pl.col("text").str.strip_chars() == ""
+    stamps.check_years()
+    stamps.forbid((pl.col("local").is_null() & ~blank) | pl.col("number").is_not_null(), UNREADABLE)
+    stamps = with_instants(stamps, zone)
+    stamps.forbid(
+        pl.col("last").is_null() & ~blank,
+        f"never happened in {zone} (the clocks skipped it). Correct it, or give it an offset.",
+    )
+    return stamps.each(pl.col(which))
+
+
+def in_file_order(stamps: Stamps, groups: list[pl.Series]) -> tuple[pl.Series, pl.Series]:
+    """Each row's instant, and the rows whose time came twice on the clock but once in the file.
+
+    Within `groups`, such as a series, the order of the rows tells the two passes apart.
+    """
+    instants = stamps.each(pl.col("first"))
+    twofold = pl.col("first") != pl.col("last")
+    if not stamps.parts.select(twofold.any()).item():
+        return instants, pl.Series(dtype=pl.UInt32)
+    where = stamps.each(twofold).arg_true()
+    rows = stamps.parts[stamps.positions.gather(where)].with_columns(
+        *(group.gather(where).alias(f"group {i}") for i, group in enumerate(groups)), where=where
+    )
+    if (
+        instants.head(_ENOUGH_ROWS).to_physical().diff().sign().sum() < 0
+    ):  # The newest row comes first.
+        rows = rows.reverse()
+    local = pl.col("local")
+    night = [pl.col("last").dt.truncate("1mo"), *(pl.col(f"group {i}") for i in range(len(groups)))]
+    rows = rows.with_columns(
+        copies=pl.len().over(*night, local),
+        second=pl.int_range(pl.len()).over(*night, local) % 2 == 1,
+        set_back=(local <= local.shift()).fill_null(False).cum_max().over(night),
+    ).with_columns(both=(pl.col("copies") > 1).any().over(night))
+    later = (
+        pl.when(pl.col("copies") > 1).then("second").otherwise(pl.col("set_back") & pl.col("both"))
+    )
+    moved = rows.filter(later).sort("where")
+    physical = instants.to_physical().scatter(moved["where"], moved["last"].to_physical())
+    return physical.cast(INSTANT), rows.filter(pl.col("repeated") & ~pl.col("both"))["where"]
+
+
+def _with_offsets(stamps: Stamps, zone: Zone) -> Stamps:
+    """Turns abbreviations into offsets. Only the zone's own count: CST is three zones' name."""
+    mark = pl.col("mark")
+    if stamps.parts["mark"].is_null().all():
+        return stamps
+    offsets = dict(_UNIVERSAL)
+    for year in stamps.parts["local"].dt.year().drop_nulls().unique().sort():
+        for month in (1, 7):
+            moment = datetime(year, month, 1, tzinfo=zone.info)
+            offsets[str(moment.tzname())] = int((moment.utcoffset() or timedelta()).total_seconds())
+    stamps.forbid(
+        ~mark.is_in([*offsets, *_FLAGS]) & pl.col("offset").is_null(),
+        f"names a zone that is not {zone}. Set the source's `timezone` to the one that it means.",
+    )
+    offset = pl.coalesce(
+        "offset", mark.replace_strict(offsets, default=None, return_dtype=pl.Int64)
+    )
+    return replace(stamps, parts=stamps.parts.with_columns(offset))
+
+
+def _follow_flags(parts: pl.DataFrame) -> pl.DataFrame:
+    """A flag on the repeated hour alone marks its second pass; on all of summer, its first."""
+    if parts["mark"].is_null().all():
+        return parts
+    flagged = pl.col("mark").is_in([flag for flag, on in _FLAGS.items() if on]).fill_null(False)
+    twofold = pl.col("first") != pl.col("last")
+    means_second = (twofold | ~flagged).all()
+    decided = flagged.any().over(pl.col("local").dt.date()) & twofold
+    chosen = pl.when(flagged == means_second).then("last").otherwise("first")
+    return parts.with_columns(
+        pl.when(decided).then(chosen).otherwise(name).alias(name) for name in ("first", "last")
+    )

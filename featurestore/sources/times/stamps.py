@@ -1,0 +1,86 @@
+"""A table's time columns, with each distinct stamp parsed once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from featurestore.errors import UserError
+from featurestore.sources.files.cells import as_text, distinct
+from featurestore.sources.files.tables import ROW, Table
+from featurestore.sources.limits import FIRST_YEAR, LAST_YEAR
+from featurestore.sources.times.spellings import take_apart
+
+UNREADABLE = (
+    'is not a time. Write it like "2024-01-15 08:00", or describe it with time_format, like '
+    '"%d/%m/%Y %H:%M".'
+)
+
+
+@dataclass(frozen=True)
+class Stamps:
+    table: Table
+    parts: pl.DataFrame  # For each distinct stamp: its `text`, and `spellings.PARTS`.
+    positions: pl.Series  # For each row: its stamp's position in `parts`, or null.
+    rows: pl.Series  # For each row: its ROW.
+
+    @classmethod
+    def read(
+        cls, table: Table, cells: pl.DataFrame, columns: Sequence[str], time_format: str | None
+    ) -> "Stamps":
+        """Several columns, such as a date and an hour, are read as one with spaces between."""
+        column = cells[columns[0]]
+        if len(columns) > 1:
+            pieces = pl.DataFrame([as_text(cells[name]).str.strip_chars() for name in columns])
+            joined = pl.concat_str(
+                pl.all().str.replace(r"^(\d+)\.0$", "${1}"), separator=" ", ignore_nulls=True
+            )
+            column = pieces.select(joined).to_series()
+        texts, positions = distinct(column)
+        stamps = cls(table, texts.to_frame("text"), positions, cells[ROW])
+        parts = take_apart(texts, time_format, stamps.refuse)
+        if parts["number"].is_not_null().any():  # Then a date alone has lost its number.
+            whole = pl.col("timed") | pl.col("number").is_not_null()
+            parts = parts.with_columns(pl.when(whole).then("local").alias("local"))
+        return replace(stamps, parts=parts.with_columns(text=texts))
+
+    def each(self, value: pl.Expr) -> pl.Series:
+        """A value of the stamps' parts, for each row."""
+        return self.parts.select(value).to_series().gather(self.positions)
+
+    def keep(self, rows: pl.Series) -> "Stamps":
+        return replace(self, positions=self.positions.filter(rows), rows=self.rows.filter(rows))
+
+    def through_whole_days(self) -> "Stamps":
+        """Makes each date without a time stand for that day's end."""
+        day = pl.duration(days=(~pl.col("timed")).cast(pl.Int64))
+        return replace(self, parts=self.parts.with_columns(pl.col("local") + day))
+
+    def refuse(self, position: int, problem: str) -> UserError:
+        """An error at the first row that has this stamp."""
+        return self.table.refuse(self.rows.filter(self.positions == position)[0], problem)
+
+    def forbid(self, wrong: pl.Expr, problem: str, among: pl.Series | None = None) -> None:
+        """Refuses the first row, of all or `among` some, whose stamp is `wrong`."""
+        if not self.parts.select(wrong.any()).item():
+            return
+        found = self.each(wrong) if among is None else self.each(wrong) & among
+        for index in found.arg_true().head(1):
+            raise UserError(self.describe(index, problem))
+
+    def describe(self, index: int, remark: str) -> str:
+        """A sentence about the stamp of the row at this index, after its place."""
+        text = self.parts["text"][self.positions[index]]
+        return f'{self.table.place(self.rows[index])}: "{text[:60]}" {remark}'
+
+    def check_years(self) -> None:
+        self.forbid(
+            ~pl.col("local").dt.year().is_between(FIRST_YEAR, LAST_YEAR),
+            f"is outside the years {FIRST_YEAR} to {LAST_YEAR}. Correct it, or remove the row.",
+        )
+
+    @property
+    def dates_only(self) -> bool:
+        read = self.parts.filter(pl.col("local").is_not_null())
+        midnight = (pl.col("local").dt.time() == pl.time(0)) & pl.col("number").is_null()
+        return bool(read.select(midnight.all()).item())
