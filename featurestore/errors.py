@@ -1,11 +1,23 @@
-"""The error that users are meant to see."""
+"""The errors that users are meant to see, and the wording that messages share."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from difflib import get_close_matches
 
 
 class UserError(Exception):
     """A mistake that the user can fix. The message gives its place, its cause and the fix."""
+
+
+class WriteError(UserError):
+    """A file could not be written, as when its disk is full or read-only."""
+
+
+def utc_text(moment: datetime) -> str:
+    """An instant as 2024-03-01T09:00Z, with seconds if it has any. Without a zone, it is UTC."""
+    if moment.tzinfo:
+        moment = moment.astimezone(UTC)
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment.second else f"{moment:%Y-%m-%dT%H:%MZ}"
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

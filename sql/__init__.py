@@ -14,7 +14,10 @@ def _template(name: str) -> Template:
 
 
 def statement(name: str, /, **parts: object) -> str:
-    """The file's SQL with each `$part` filled in. Parts are SQL: quote any text first."""
+    """The file's SQL with each `$part` filled in. Parts are SQL: quote any text first.
+
+    A `:name` in the file is a value, which is bound when the statement runs.
+    """
     return _template(name).substitute(parts)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 __all__ = ["Connection"]
 
 _MEMORY_SHARE = 0.4  # The rest is for frames and models.
+# Strings, quoted names and comments match first, so that a colon in them is left alone.
+_PLACEHOLDER = re.compile(r"""'[^']*'|"[^"]*"|--.*|(?<![:\w]):(?P<name>\w+)""")
 
 
 def connect() -> Connection:
@@ -90,20 +93,36 @@ def store_path(db: Connection) -> Path:
     return Path(value(db, "select path from duckdb_databases() where database_name = 'store'"))
 
 
-def value(db: Connection, query: str) -> Any:
-    """The first value of a query's first row, or None without one."""
-    rows = db.execute(query).fetchall()
-    return rows[0][0] if rows else None
-
-
 def newest_build(db: Connection) -> int:
     return int(value(db, "select max(build_id) from meta.builds"))
 
 
-def frame(db: Connection, query: str, **inputs: pl.DataFrame) -> pl.DataFrame:
-    """A query's result, with each input frame visible to it as a table."""
-    with _visible(db, inputs):
-        return as_frame(db.sql(query))
+def run(db: Connection, statements: str, /, **inputs: object) -> None:
+    """Runs statements. A frame among the inputs is a table; any other is the value of `:name`."""
+    with _bound(db, statements, inputs) as (text, values):
+        if not values:
+            db.execute(text)
+            return
+        for one in db.extract_statements(text):  # DuckDB binds to one statement at a time.
+            db.execute(one, {name: values[name] for name in one.named_parameters})
+
+
+def fetch(db: Connection, query: str, /, **inputs: object) -> list[tuple[Any, ...]]:
+    """A query's rows. Inputs are as for `run`."""
+    with _bound(db, query, inputs) as (text, values):
+        return db.execute(text, values).fetchall()
+
+
+def value(db: Connection, query: str, /, **inputs: object) -> Any:
+    """The first value of a query's first row, or None without one. Inputs are as for `run`."""
+    rows = fetch(db, query, **inputs)
+    return rows[0][0] if rows else None
+
+
+def frame(db: Connection, query: str, /, **inputs: object) -> pl.DataFrame:
+    """A query's result. Inputs are as for `run`."""
+    with _bound(db, query, inputs) as (text, values):
+        return as_frame(db.sql(text, params=values or None))
 
 
 def as_frame(result: duckdb.DuckDBPyRelation) -> pl.DataFrame:
@@ -111,9 +130,17 @@ def as_frame(result: duckdb.DuckDBPyRelation) -> pl.DataFrame:
     return rows
 
 
-def run(db: Connection, statements: str, **inputs: pl.DataFrame) -> None:
-    with _visible(db, inputs):
-        db.execute(statements)
+def insert(db: Connection, table: str, *rows: Mapping[str, object]) -> None:
+    """Inserts a few rows, each a mapping with the same column names. For many, use `append`."""
+    if not rows:
+        return
+    names = list(rows[0])
+    placeholders = f"({', '.join('?' for _ in names)})"
+    db.execute(
+        f"insert into {table} ({', '.join(map(quoted, names))}) "
+        f"values {', '.join(placeholders for _ in rows)}",
+        [row[name] for row in rows for name in names],
+    )
 
 
 def append(db: Connection, table: str, rows: pl.DataFrame, enums: Sequence[str] = ()) -> None:
@@ -127,8 +154,8 @@ def append(db: Connection, table: str, rows: pl.DataFrame, enums: Sequence[str] 
         cases = (f"when {n} then {literal(kind.categories[n])}::{enum_type(kind)}" for n in codes)
         columns[name] = f"case {name} {' '.join(cases)} end as {name}"
         rows = rows.with_columns(rows[name].to_physical())
-    insert = f"insert into {table} by name select {', '.join(columns.values())} from new_rows"
-    run(db, insert, new_rows=rows.rechunk())
+    selected = ", ".join(columns.values())
+    run(db, f"insert into {table} by name select {selected} from new_rows", new_rows=rows.rechunk())
 
 
 def enum_type(kind: pl.Enum) -> str:
@@ -136,9 +163,24 @@ def enum_type(kind: pl.Enum) -> str:
 
 
 @contextmanager
-def _visible(db: Connection, inputs: dict[str, pl.DataFrame]) -> Iterator[None]:
-    for name, rows in inputs.items():
+def _bound(
+    db: Connection, sql: str, inputs: dict[str, Any]
+) -> Iterator[tuple[str, dict[str, object]]]:
+    """The SQL with DuckDB's `$name` for each `:name`, and those values. Frames become tables."""
+    tables = {name: rows for name, rows in inputs.items() if hasattr(rows, "to_arrow")}
+    given = inputs.keys() - tables.keys()
+    values = {}
+
+    def placeholder(found: re.Match[str]) -> str:
+        name = found["name"]
+        if name not in given:
+            return found[0]
+        values[name] = inputs[name]
+        return f"${name}"
+
+    text = _PLACEHOLDER.sub(placeholder, sql) if given else sql
+    for name, rows in tables.items():
         db.register(name, rows.to_arrow())
-    yield
-    for name in inputs:
+    yield text, values
+    for name in tables:
         db.unregister(name)

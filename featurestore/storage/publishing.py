@@ -13,7 +13,7 @@ import duckdb
 from filelock import FileLock, Timeout
 
 from featurestore.compute.scratch import scratch
-from featurestore.errors import UserError
+from featurestore.errors import UserError, WriteError
 from featurestore.sql import literal, statement
 from featurestore.storage.database import Connection, attach, connect, limit_memory
 from featurestore.storage.formats import FileFormat
@@ -128,7 +128,7 @@ def disk_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as e:
-        raise UserError(
+        raise WriteError(
             f"Writing {path} failed: {str(e).splitlines()[0]}. Check that its folder is writable "
             "and that the disk has room for a second copy of the file."
         ) from e

@@ -7,13 +7,9 @@ from pathlib import Path
 import duckdb
 
 from featurestore.errors import UserError
-from featurestore.storage.database import (
-    Connection,
-    open_store,
-)
+from featurestore.storage.database import Connection, open_store
 from featurestore.storage.results import RESULTS, attach_results
-
-_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+from featurestore.storage.sandbox import NotAQueryError, user_query
 
 
 def open_both(store: Path) -> Connection:
@@ -27,17 +23,13 @@ def open_both(store: Path) -> Connection:
 def answer(store: Path, query: str) -> Iterator[duckdb.DuckDBPyRelation]:
     """The query's result, while the block lasts."""
     with open_both(store) as db:
-        db.execute("set enable_external_access = false; set lock_configuration = true")
         try:
-            statements = db.extract_statements(query)
-            if not statements:
-                raise UserError('The query is empty. Try `fs sql "from readings limit 5"`.')
-            # A PIVOT comes as a temporary type and then its query.
-            if statements[-1].type not in _READING:
-                raise UserError(
-                    "Only queries run here: the warehouse is read-only. To change it, change the "
-                    "project's files and run `fs build`; to save a result, use --csv."
-                )
-            yield db.sql(query)
+            yield user_query(db, query)
+        except NotAQueryError:
+            raise UserError(
+                'Only queries run here, like `fs sql "from readings limit 5"`: the warehouse is '
+                "read-only. To change it, change the project's files and run `fs build`; to save "
+                "a result, use --csv."
+            ) from None
         except duckdb.Error as error:
             raise UserError(str(error)) from None

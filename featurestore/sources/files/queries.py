@@ -10,8 +10,8 @@ from featurestore.project import Source
 from featurestore.sources.files.formats import Sheet
 from featurestore.sources.files.numbers import read_numbers
 from featurestore.sources.files.tables import ROW, Table
-
-_SELECTS = {duckdb.StatementType.SELECT, duckdb.StatementType.MULTI}  # A PIVOT is the latter.
+from featurestore.storage.database import as_frame, connect
+from featurestore.storage.sandbox import NotAQueryError, user_query
 
 
 def run_query(table: Table, query: str, source: Source) -> Table:
@@ -24,15 +24,12 @@ def run_query(table: Table, query: str, source: Source) -> Table:
         typed = (_typed(column, source.decimal, table.separator) for column in text)
         cells = pl.LazyFrame(dict(zip(table.headings, typed, strict=True)))
     try:
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-            database.register("file", cells.collect().to_arrow())
-            database.execute("set TimeZone = 'UTC'; set enable_external_access = false")
-            kinds = {statement.type for statement in database.extract_statements(query)}
-            if not kinds or kinds - _SELECTS:
-                raise UserError(
-                    f'[{source.label}]: query must be a SELECT, like "SELECT * FROM file".'
-                )
-            result = database.sql(query).pl()
+        with connect() as db:
+            result = as_frame(user_query(db, query, file=cells.collect()))
+    except NotAQueryError:
+        raise UserError(
+            f'[{source.label}]: query must be a SELECT, like "SELECT * FROM file".'
+        ) from None
     except (duckdb.Error, pl.exceptions.PolarsError) as error:
         cause = " ".join(str(error).partition("\n\nLINE")[0].split())
         raise UserError(
