@@ -1,5 +1,6 @@
 """A calendar's intervals, with their local time, holidays and the targets of day lags."""
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
 
@@ -10,6 +11,9 @@ from featurestore.errors import UserError, suggest
 from featurestore.features.catalog import day_lags
 from featurestore.history.grid import SECOND, UTC_TIME, Grid, local_clock, moment_of
 from featurestore.project import DAY, HOUR, Project
+
+# Holidays and their names change between versions, so a stored calendar depends on this one.
+HOLIDAYS_VERSION = holidays.__version__
 
 
 @dataclass(frozen=True)
@@ -74,14 +78,35 @@ def hour_ending(start: pl.Expr, zone: str) -> pl.Expr:
     return ((start - days.start(days.step(start))) // (HOUR * SECOND) + 1).cast(pl.Int32)
 
 
+def subdivisions_needed(country: str) -> list[str]:
+    """The country's subdivisions, like GB-ENG, if its own calendar lacks main holidays; else none.
+
+    It lacks them if two or more days are kept by most of its subdivisions but are not national.
+    """
+    year = date.today().year
+    national = holidays.country_holidays(country, years=year)
+    regional = Counter(
+        day
+        for part in national.subdivisions
+        for day in holidays.country_holidays(country, subdiv=part, years=year)
+        if day not in national
+    )
+    lacked = [day for day, count in regional.items() if count > len(national.subdivisions) / 2]
+    return [f"{country}-{part}" for part in national.subdivisions] if len(lacked) >= 2 else []
+
+
 def _days(place: Place, years: range, project: Project) -> pl.DataFrame:
     lags = day_lags(project)
     first = date(years.start, 1, 1) - timedelta(seconds=lags[-1].seconds)
-    names, weekend = _holidays(place.holidays, range(first.year, years.stop + 1))
+    dates = pl.date_range(first, date(years.stop, 1, 1), eager=True)
+    rules = _holidays(place.holidays, range(first.year, years.stop + 1))
+    # Some countries have moved their weekend, and some work on a weekend day to make up a bridge.
+    weekends = [rules.is_weekend(day) and not rules.is_working_day(day) for day in dates]
+    names = pl.Series([rules.get(day) for day in dates], dtype=pl.String)
     day, is_holiday = pl.col("local_date"), pl.col("is_holiday")
     is_off = is_holiday | pl.col("is_weekend")
     return (
-        pl.select(local_date=pl.date_range(first, date(years.stop, 1, 1)))
+        pl.select(local_date=dates)
         .with_columns(
             weekday=day.dt.weekday(),
             month=day.dt.month(),
@@ -92,18 +117,7 @@ def _days(place: Place, years: range, project: Project) -> pl.DataFrame:
         )
         .cast({pl.selectors.integer(): pl.Int32})
         .with_columns(
-            is_weekend=day.dt.weekday().is_in(weekend),
-            is_holiday=day.is_in(pl.Series(list(names), dtype=pl.Date).implode()),
-        )
-        .join(
-            pl.DataFrame(
-                [list(names), list(names.values())],
-                schema={"local_date": pl.Date, "holiday_name": pl.String},
-                orient="col",
-            ),
-            on="local_date",
-            how="left",
-            maintain_order="left",
+            is_weekend=pl.Series(weekends), is_holiday=names.is_not_null(), holiday_name=names
         )
         .with_columns(
             is_bridge_day=~is_off
@@ -115,26 +129,29 @@ def _days(place: Place, years: range, project: Project) -> pl.DataFrame:
     )
 
 
-def _holidays(code: str | None, years: range) -> tuple[dict[date, str], list[int]]:
-    """The holidays' names by day, and the weekend's days with Monday as 1."""
+def _holidays(code: str | None, years: range) -> holidays.HolidayBase:
+    """The library's calendar for a code in any case. Without a code it has only weekends."""
     if code is None:
-        return {}, [6, 7]
-    country, _, subdivision = code.strip().upper().replace("_", "-").partition("-")
+        return holidays.HolidayBase()
+    country, _, written = code.strip().upper().replace("_", "-").partition("-")
     try:
-        rules = holidays.country_holidays(country, subdiv=subdivision or None)
+        national = holidays.country_holidays(country)
     except NotImplementedError:
-        known = [
-            f"{name}-{part}" if subdivision else name
-            for name, parts in holidays.list_supported_countries().items()
-            for part in (parts if name == country else [""])
-            if part or not subdivision
-        ]
-        raise UserError(
-            f'holidays = "{code}" is not a known calendar. Give a country\'s code, like "US", or a '
-            f'subdivision\'s, like "DE-BY". {suggest(code, known) if known else ""}'.rstrip()
-        ) from None
-    # Left to itself, the library names holidays in the computer's language.
-    days = holidays.country_holidays(
-        country, subdiv=subdivision or None, years=years, language=rules.default_language
+        raise _unknown_calendar(code, list(holidays.list_supported_countries())) from None
+    spellings = [*national.subdivisions, *national.subdivisions_aliases]
+    subdivision = {name.upper().replace("_", "-"): name for name in spellings}.get(written, written)
+    try:
+        # Left to itself, the library names holidays in the computer's language.
+        return holidays.country_holidays(
+            country, subdiv=subdivision or None, years=years, language=national.default_language
+        )
+    except NotImplementedError:
+        known = [country, *(f"{country}-{part}" for part in national.subdivisions)]
+        raise _unknown_calendar(code, known) from None
+
+
+def _unknown_calendar(code: str, known: list[str]) -> UserError:
+    return UserError(
+        f'holidays = "{code}" is not a known calendar. Give a country\'s code, like "US", or a '
+        f'subdivision\'s, like "DE-BY". {suggest(code, known)}'
     )
-    return dict(days), [weekday + 1 for weekday in days.weekend]
