@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 from datetime import date, timedelta
+from importlib.metadata import version
 
 import holidays
 import polars as pl
@@ -13,7 +14,7 @@ from featurestore.history.grid import SECOND, UTC_TIME, Grid, local_clock, momen
 from featurestore.project import DAY, HOUR, Project
 
 # Holidays and their names change between versions, so a stored calendar depends on this one.
-HOLIDAYS_VERSION = holidays.__version__
+HOLIDAYS_VERSION = version("holidays")
 
 
 @dataclass(frozen=True)
