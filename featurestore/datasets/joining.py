@@ -1,12 +1,15 @@
 """Runs the point-in-time join on rows in memory, a slice at a time, and keeps their order."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 
 import polars as pl
 
 from featurestore.compute.batches import in_batches
 from featurestore.compute.resources import resources
-from featurestore.features.catalog import Feature
+from featurestore.datasets.spines import ISSUE_KEY, ROW_KEY
+from featurestore.features.bounds import Bounds
+from featurestore.features.definitions import Feature
 from featurestore.features.join import Join
 from featurestore.history.versions import in_order
 from featurestore.project import Task
@@ -31,33 +34,48 @@ def joined(
 ) -> pl.DataFrame:
     """The spine's columns, and then the features."""
     has_targets = any(feature.kind != "state" for feature in features)
-    keys = spine.select("series", "issued_at", *["target_at"][:has_targets]).with_row_index("_row")
-    # The planner underrates many rows, and would hash them with all their columns at each join.
+    keys = spine.select(ROW_KEY if has_targets else ISSUE_KEY).with_row_index("_row")
+    slices = _target_slices(keys) if has_targets else _state_slices(db, keys)
     is_dense = has_targets and keys.height > _MANY_ROWS and not late_start(db, keys)
-    unwanted = "build_side_probe_side" if is_dense else ""
-    db.execute(f"set disabled_optimizers = '{unwanted}'")
-    found = pl.concat(_joined(db, join, part, features) for part in _slices(db, keys, has_targets))
-    db.execute("reset disabled_optimizers")
-    if not found["_row"].is_sorted():
-        places = (
-            found["_row"]
-            .clone()
-            .scatter(found["_row"], pl.int_range(found.height, dtype=pl.UInt32, eager=True))
-        )
-        found = found.rechunk()[places]
-    return spine.hstack(found.drop("_row"))
+    with _spine_never_hashed(db) if is_dense else nullcontext():
+        found = pl.concat(_joined(db, join, part, features) for part in slices or [keys])
+    return spine.hstack(_in_spine_order(found))
 
 
 def _joined(
     db: Connection, join: Join, rows: pl.DataFrame, features: list[Feature]
 ) -> pl.DataFrame:
-    join = replace(join, among=range_of(rows["series"]), moment=late_start(db, rows), onward=True)
-    if "target_at" in rows.columns and rows.height:
-        first, last = rows.select(pl.min("target_at"), last=pl.max("target_at")).row(0)
-        join = replace(join, targets=(first, last))
     columns = ", ".join(["_row", *(quoted(feature.name) for feature in features)])
-    query = f"select {columns} from ({join.query('from spine_rows', features)})"
-    return frame(db, query, spine_rows=rows)
+    query = join.query("from spine_rows", features, bounds_of(db, rows))
+    return frame(db, f"select {columns} from ({query})", spine_rows=rows)
+
+
+@contextmanager
+def _spine_never_hashed(db: Connection) -> Iterator[None]:
+    """The planner underrates a long spine, and would hash it with all its columns at each join."""
+    before = value(db, "select current_setting('disabled_optimizers')")
+    db.execute("set disabled_optimizers = 'build_side_probe_side'")
+    try:
+        yield
+    finally:
+        db.execute(f"set disabled_optimizers = {literal(before)}")
+
+
+def _in_spine_order(found: pl.DataFrame) -> pl.DataFrame:
+    """`_row` is a permutation, so inverting it does the work of a sort in linear time."""
+    rows = found["_row"]
+    if not rows.is_sorted():
+        places = rows.clone().scatter(rows, pl.int_range(len(rows), dtype=pl.UInt32, eager=True))
+        found = found.rechunk()[places]
+    return found.drop("_row")
+
+
+def bounds_of(db: Connection, rows: pl.DataFrame) -> Bounds:
+    """The scan bounds that hold for a spine's rows."""
+    targets = None
+    if "target_at" in rows.columns and rows.height:
+        targets = rows.select(pl.min("target_at"), last=pl.max("target_at")).row(0)
+    return Bounds(range_of(rows["series"]), targets, issued_from=late_start(db, rows))
 
 
 def late_start(db: Connection, rows: pl.DataFrame) -> str | None:
@@ -75,20 +93,23 @@ def range_of(series: pl.Series) -> str:
     return f"series between {literal(series.min())} and {literal(series.max())}"
 
 
-def _slices(db: Connection, keys: pl.DataFrame, has_targets: bool) -> list[pl.DataFrame]:
+def _target_slices(keys: pl.DataFrame) -> list[pl.DataFrame]:
     """Each has few series or, if they are long, few years."""
     if keys.is_empty():
-        return [keys]
-    if has_targets:
-        size = resources().fitting(
-            min(ROWS_PER_BATCH, _MOST_ROWS_PER_SERIES * keys["series"].n_unique())
-        )
-        return list(in_order(keys, "series", "issued_at").iter_slices(size))
+        return []
+    size = min(ROWS_PER_BATCH, _MOST_ROWS_PER_SERIES * keys["series"].n_unique())
+    return list(in_order(keys, "series", "issued_at").iter_slices(resources().fitting(size)))
+
+
+def _state_slices(db: Connection, keys: pl.DataFrame) -> list[pl.DataFrame]:
+    """Each has so few series that all their state can be sorted at once."""
+    if keys.is_empty():
+        return []
     [(states, series)] = db.sql(
         "select count(*), (select count(*) from meta.series) from features.load"
     ).fetchall()
     names = keys["series"].unique().sort()
-    part = pl.int_range(len(names), eager=True) // max(_MOST_STATES * series // max(states, 1), 1)
-    return keys.with_columns(part=pl.col("series").replace_strict(names, part)).partition_by(
-        "part", include_key=False
-    )
+    series_per_slice = max(_MOST_STATES * series // max(states, 1), 1)
+    numbers = pl.int_range(len(names), eager=True) // series_per_slice
+    numbered = keys.with_columns(slice=pl.col("series").replace_strict(names, numbers))
+    return numbered.partition_by("slice", include_key=False)

@@ -15,20 +15,20 @@ from featurestore.sources.files.tables import ROW, Table
 from featurestore.sources.times.clocks import single_instants
 from featurestore.sources.times.stamps import Stamps
 
-ROW_KEY = ["series", "issued_at", "target_at"]
+ISSUE_KEY = ["series", "issued_at"]
+ROW_KEY = [*ISSUE_KEY, "target_at"]
 
 
 def read_spine(given: Any, zone: Zone) -> pl.DataFrame:
     """A file's or frame's rows in order, with times in UTC. One without an offset is in `zone`."""
     if isinstance(given, str | os.PathLike):
-        table = Table.open(Path(given), Opening(ROW_KEY[:2]))
+        table = Table.open(Path(given), Opening(ISSUE_KEY))
     else:
         rows = _as_frame(given)
         table = Table([Sheet("The spine", rows.columns, rows.lazy())])
     spelled = {plain(heading): heading for heading in reversed(table.headings)}
-    keys = {
-        key: spelled.get(plain(key), key) for key in ROW_KEY[: 2 + (plain(ROW_KEY[2]) in spelled)]
-    }
+    wanted = ROW_KEY if plain("target_at") in spelled else ISSUE_KEY
+    keys = {key: spelled.get(plain(key), key) for key in wanted}
     cells = table.read(keys, coded=["series"])
     if table.sheets[0].first_line == 1:  # A frame or Parquet, whose columns have their types.
         spine = pl.concat([sheet.cells for sheet in table.sheets]).collect()
@@ -50,7 +50,8 @@ def read_spine(given: Any, zone: Zone) -> pl.DataFrame:
         else:
             # Of a repeated hour the first is the safe reading: less was known then.
             column = single_instants(Stamps.read(table, cells, [key], None), zone, "first")
-        for row in cells[ROW].filter(column.is_null()).head(1):
+        if column.has_nulls():
+            row = cells[ROW].filter(column.is_null())[0]
             raise table.refuse(row, f"{key} is blank. Fill it in, or remove the row.")
         spine = spine.with_columns(column.alias(key))
     return spine

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from featurestore.errors import UserError, suggest
-from featurestore.features.catalog import Custom, Feature, catalog
+from featurestore.features.catalog import catalog
+from featurestore.features.definitions import Custom, Feature
 from featurestore.project import Project, Task, WeatherMode
 from featurestore.sql import literal, literals, statement
 

@@ -7,16 +7,17 @@ from datetime import date
 import polars as pl
 
 from featurestore.compute.progress import track
+from featurestore.datasets.calendar_table import calendars, write_calendar
 from featurestore.datasets.joining import joined, series_batches
-from featurestore.datasets.spines import ROW_KEY, read_spine
+from featurestore.datasets.spines import ISSUE_KEY, ROW_KEY, read_spine
 from featurestore.datasets.tasks import task_spine
 from featurestore.errors import UserError, suggest
-from featurestore.features.calendar import Place, calendar_rows
-from featurestore.features.catalog import Feature
+from featurestore.features.calendar import Place
+from featurestore.features.definitions import Feature
 from featurestore.features.join import Join
 from featurestore.project import Project, Target, Task, WeatherMode
 from featurestore.sql import literal, statement
-from featurestore.storage.database import Connection, frame, run
+from featurestore.storage.database import Connection, frame
 
 _LONGEST_SPINE_YEARS = 100
 
@@ -77,11 +78,12 @@ def spine_dataset(
         raise UserError("These features describe a target. Give the spine a column target_at.")
     if taken := sorted({f.name for f in features} & set(spine.columns)):
         raise UserError(f'The spine\'s column "{taken[0]}" has the name of a feature. Rename it.')
-    keys = spine.select(
-        pl.col("series").cast(pl.String), "issued_at", *["target_at"][:has_targets]
-    ).with_row_index("_row")
+    keys = spine.select(ROW_KEY if has_targets else ISSUE_KEY)
+    keys = keys.cast({"series": pl.String}).with_row_index("_row")
     known = frame(db, "select series from meta.series")["series"]
-    for row, name in keys.filter(~pl.col("series").is_in(known.implode()))[:1, :2].rows():
+    unknown = keys.filter(~pl.col("series").is_in(known.implode()))
+    if unknown.height:
+        row, name = unknown["_row", "series"].row(0)
         raise UserError(
             f'Spine, row {row + 1}: there is no series "{name}". {suggest(name, known)}'
         )
@@ -116,9 +118,8 @@ def calendar_covering(db: Connection, project: Project, targets: pl.Series) -> s
             f"the limit of {_LONGEST_SPINE_YEARS} years. Look for a mistyped year."
         )
     names = db.execute("select distinct calendar from meta.series").fetchall()
-    rows = pl.concat(calendar_rows(Place.named(name), years, project) for (name,) in names)
-    columns = "* replace (calendar::varchar as calendar)"
-    run(db, f"create or replace temp table wider_calendar as select {columns} from days", days=rows)
+    rows = calendars([Place.named(name) for (name,) in names], years, project)
+    write_calendar(db, rows, temporary_name="wider_calendar")
     return "wider_calendar"
 
 
@@ -130,7 +131,8 @@ def _check_on_grid(db: Connection, project: Project, keys: pl.DataFrame, calenda
         "order by _row limit 1",
         spine_rows=keys,
     )
-    for row, target_at in off_grid.rows():
+    if off_grid.height:
+        row, target_at = off_grid.row(0)
         raise UserError(
             f"Spine, row {row + 1}: target_at {target_at:%Y-%m-%dT%H:%M:%SZ} is not the start of "
             f"one of the project's {project.interval} intervals. Round it down to one."

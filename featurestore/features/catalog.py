@@ -1,14 +1,37 @@
-"""Every feature's one definition: its name, unit, description and how it is read."""
+"""The catalog: every feature that a project has, with its name, unit and description.
+
+To add a built-in feature, yield it from the function of its group: `_load`, `_weather`, `_calendar`
+and so on. If no class in `definitions.py` can say what it is, add one there and a case for it in
+`join.py`. Then give it a slow twin in `tests/oracle.py`: a test fails until it has one.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 from featurestore.errors import UserError
+from featurestore.features.definitions import (
+    SUBJECTS,
+    Age,
+    Ahead,
+    Calendar,
+    Custom,
+    Degrees,
+    Feature,
+    Lag,
+    LastDay,
+    Lead,
+    State,
+    Subject,
+    Timing,
+    Window,
+)
 from featurestore.project import DAY, Duration, Project
 from featurestore.project.durations import spell
 from featurestore.project.schema import identifier
+
+__all__ = ["SUBJECTS", "Ahead", "Calendar", "Custom", "Feature", "Lag", "LastDay", "State"]
+__all__ += ["Subject", "Timing", "Window"]
 
 DEGREE_DAY_BASE = 18
 
@@ -22,107 +45,6 @@ _OBSERVED_WEATHER_WINDOWS = ["24h", "168h"]
 _EVE_LAGS = ["3h", "4h", "6h", "8h", "12h", "16h", "20h"]
 _EXTRA_LAGS = ["1d", "7d"]
 _EXTRA_WINDOWS = ["24h"]
-
-Subject = Literal["load", "energy", "weather"]
-SUBJECTS: tuple[Subject, ...] = ("load", "energy", "weather")
-
-
-@dataclass(frozen=True)
-class State:
-    """A statistic of the last `steps` intervals known at the issue time."""
-
-    subject: Subject
-    measure: str
-    statistic: Literal["latest", "mean", "std"]
-    steps: int = 1
-
-
-@dataclass(frozen=True)
-class Lag:
-    """The value `span` before the target, or without one at the target, as known at the issue."""
-
-    subject: Subject
-    measure: str
-    span: Duration | None = None
-    transform: str = "{}"
-
-
-@dataclass(frozen=True)
-class Window:
-    """The weather over `steps` intervals, as known at the issue time.
-
-    They end at the target, or `ahead` intervals after it.
-    """
-
-    measure: str
-    steps: int
-    transform: str = "{}"
-    statistic: Literal["avg", "min", "max"] = "avg"
-    ahead: int = 0
-
-
-@dataclass(frozen=True)
-class LastDay:
-    """The load at the target's clock time on the latest day whose load reaches that time."""
-
-
-@dataclass(frozen=True)
-class Calendar:
-    """The column of `features.calendar` with the feature's name, at the target."""
-
-
-@dataclass(frozen=True)
-class Timing:
-    """SQL over the row's times, and those of a subject's state."""
-
-    sql: str
-    needs_target: bool
-    subject: Subject = "load"
-
-
-@dataclass(frozen=True)
-class Custom:
-    """A column of a user's file, at the newest interval known. `table` is the file's name."""
-
-    table: str
-    fingerprint: str
-
-
-@dataclass(frozen=True)
-class Ahead:
-    """An input's value at the target, as published by the issue time; else its default."""
-
-    source: str
-    default: float | None
-
-
-@dataclass(frozen=True)
-class DayAhead(Ahead):
-    """The same, averaged over the target's local day."""
-
-
-Definition = Ahead | State | Lag | Window | LastDay | Calendar | Timing | Custom
-
-
-@dataclass(frozen=True)
-class Feature:
-    """One that is `daily` serves only tasks that forecast days, whose targets are midnights."""
-
-    name: str
-    group: Literal["load", "weather", "calendar", "known_ahead", "custom"]
-    definition: Definition
-    unit: str
-    description: str
-    daily: bool = False
-
-    @property
-    def kind(self) -> Literal["state", "aligned", "calendar"]:
-        match self.definition:
-            case State() | Custom() | Timing(needs_target=False):
-                return "state"
-            case Calendar():
-                return "calendar"
-        return "aligned"
 
 
 def catalog(project: Project) -> list[Feature]:
@@ -165,10 +87,8 @@ def day_lags(project: Project) -> list[Duration]:
     return [span for span in _spans(project, _DAY_LAGS, project.features.lags) if span.in_days]
 
 
-def degree_days(temperature: str, base: float = DEGREE_DAY_BASE) -> dict[str, str]:
-    """SQL for heating and cooling degrees. Unlike `greatest`, it keeps a null."""
-    excess = f"({temperature} - {base:g})"
-    return {"hdd": f"(abs{excess} - {excess}) / 2", "cdd": f"(abs{excess} + {excess}) / 2"}
+def degree_days(base: float = DEGREE_DAY_BASE) -> list[Degrees]:
+    return [Degrees("hdd", base), Degrees("cdd", base)]
 
 
 def _spans(project: Project, built_in: list[str], added: Iterable[Duration] = ()) -> list[Duration]:
@@ -212,14 +132,8 @@ def _load(project: Project) -> Iterator[Feature]:
         str(project.unit),
         "The load at the target's local time on the latest day known.",
     )
-    age = f"(epoch(asked.issued_at) - epoch(load_state.valid_at) - {interval}) / 3600"
-    yield Feature(
-        "load_age_hours",
-        "load",
-        Timing(age, needs_target=False),
-        "h",
-        "Time from the end of the newest observed interval to the issue.",
-    )
+    about = "Time from the end of the newest observed interval to the issue."
+    yield Feature("load_age_hours", "load", Age("load"), "h", about)
 
 
 def _weather(project: Project) -> Iterator[Feature]:
@@ -237,14 +151,11 @@ def _weather(project: Project) -> Iterator[Feature]:
             about = f"Mean of {measure} observed in the last {span} known."
             yield Feature(f"{measure}_observed_mean_{span}", "weather", state, unit, about)
         lags, means = (_WEATHER_LAGS, _WEATHER_MEANS) if is_main else (_EXTRA_LAGS, _EXTRA_WINDOWS)
-        yield from _at_target(project, measure, unit, Lag("weather", measure), lags, means, measure)
+        yield from _around_target(project, Lag("weather", measure), lags, means)
     for base in dict.fromkeys([DEGREE_DAY_BASE, *project.features.degree_day_bases]):
-        spelled = f"_{base:g}".replace(".", "_").replace("-", "minus_")
-        for kind, transform in degree_days("{0}", base).items():
-            now = Lag("weather", "temperature", None, transform)
-            name = kind if base == DEGREE_DAY_BASE else kind + spelled
-            what = f"degrees {'below' if kind == 'hdd' else 'above'} {base:g} °C"
-            yield from _at_target(project, name, "°C", now, ["1d"], ["24h"], what)
+        for degrees in degree_days(base):
+            at_target = Lag("weather", "temperature", degrees=degrees)
+            yield from _around_target(project, at_target, ["1d"], ["24h"])
     if interval < DAY:
         yield from _day_shape(project)
 
@@ -263,15 +174,22 @@ def _day_shape(project: Project) -> Iterator[Feature]:
         yield Feature(f"temperature_mean_next_{span}", "weather", window, "°C", about)
 
 
-def _at_target(
-    project: Project, name: str, unit: str, now: Lag, lags: list[str], means: list[str], what: str
+def _around_target(
+    project: Project, at_target: Lag, lags: list[str], means: list[str]
 ) -> Iterator[Feature]:
-    yield Feature(name, "weather", now, unit, f"The {what} at the target.")
+    """A quantity of the weather at the target, some spans before it, and its means up to it."""
+    name = what = at_target.measure
+    unit = "°C" if at_target.measure == "temperature" else ""
+    if degrees := at_target.degrees:
+        base = f"{degrees.base:g}".replace(".", "_").replace("-", "minus_")
+        name = degrees.kind if degrees.base == DEGREE_DAY_BASE else f"{degrees.kind}_{base}"
+        what = f"degrees {'below' if degrees.kind == 'hdd' else 'above'} {degrees.base:g} °C"
+    yield Feature(name, "weather", at_target, unit, f"The {what} at the target.")
     for span in _spans(project, lags):
-        lag = Lag("weather", now.measure, span, now.transform)
+        lag = replace(at_target, span=span)
         yield Feature(f"{name}_lag_{span}", "weather", lag, unit, f"The {what} {_before(span)}.")
     for span in _spans(project, means):
-        mean = Window(now.measure, span.seconds // project.interval.seconds, now.transform)
+        mean = Window(at_target.measure, span.seconds // project.interval.seconds, degrees=degrees)
         about = f"Mean {what} over what is known of the {span} up to and including the target."
         yield Feature(f"{name}_mean_{span}", "weather", mean, unit, about)
 
@@ -294,9 +212,8 @@ def _energy(project: Project) -> Iterator[Feature]:
     for span in day_lags(project):
         about = f"The energy of the day {span} before the target."
         yield Feature(f"energy_lag_{span}", "load", Lag("energy", "energy", span), unit, about)
-    age = f"(epoch(asked.issued_at) - epoch(energy_state.valid_at) - {DAY}) / 3600"
     about = "Time from the end of the newest observed day to the issue."
-    yield Feature("energy_age_hours", "load", Timing(age, False, "energy"), "h", about)
+    yield Feature("energy_age_hours", "load", Age("energy"), "h", about)
 
 
 def _eve(project: Project) -> Iterator[Feature]:
@@ -349,14 +266,13 @@ CALENDAR_COLUMNS = {
 
 
 def _calendar(project: Project) -> Iterator[Feature]:
-    lagged = {
-        f"is_holiday_lag_{span}": f"Whether the day {span} earlier was a public holiday."
-        for span in day_lags(project)
-    }
-    for name, description in (CALENDAR_COLUMNS | lagged).items():
-        yield Feature(name, "calendar", Calendar(), "", description)
-    lead = Timing("(epoch(asked.target_at) - epoch(asked.issued_at)) / 3600", needs_target=True)
-    yield Feature("lead_hours", "calendar", lead, "h", "Time from the issue to the target.")
+    for name, about in CALENDAR_COLUMNS.items():
+        yield Feature(name, "calendar", Calendar(name), "", about)
+    for span in day_lags(project):
+        earlier = Calendar("is_holiday", span)
+        about = f"Whether the day {span} earlier was a public holiday."
+        yield Feature(earlier.column, "calendar", earlier, "", about)
+    yield Feature("lead_hours", "calendar", Lead(), "h", "Time from the issue to the target.")
 
 
 def _ahead(project: Project) -> Iterator[Feature]:
@@ -369,7 +285,10 @@ def _ahead(project: Project) -> Iterator[Feature]:
 def _days_plans(project: Project) -> Iterator[Feature]:
     for source in project.known_ahead.values() if project.interval.seconds < DAY else []:
         about = f'Mean "{source.value}" over the target\'s day, as published by the issue time.'
-        name, definition = identifier(source.key), DayAhead(source.label, source.default)
+        name, definition = (
+            identifier(source.key),
+            Ahead(source.label, source.default, day_mean=True),
+        )
         yield Feature(f"{name}_day_mean", "known_ahead", definition, source.unit, about)
 
 

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import polars as pl
 
-from featurestore.features.catalog import State
+from featurestore.features.definitions import State
 from featurestore.history.grid import Grid
 from featurestore.history.versions import STEPS_PER_TRACK, exact, in_order, position, same_as
 

@@ -6,8 +6,10 @@ with asked as (
     select spine.*, s.rowid::integer as _number, s.region as _region, s.calendar as _calendar
     from ($spine) as spine
     left join meta.series as s using (series)
-)$steps
+)$tables
 
-select $columns
+select
+    asked.* exclude (_number, _region, _calendar),
+    $columns
 from asked
 $joins

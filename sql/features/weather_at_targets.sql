@@ -1,7 +1,7 @@
--- Steps of point_in_time.sql: the weather around each target, as known at each issue time.
+-- Tables of point_in_time.sql: the weather around each target, as known at each issue time.
 -- Grain: (region, known_at, step), so that the series of a region share the work.
 weather_asked as (
-    select distinct asked._region as region, $known_at as known_at, target.step $day_steps
+    select distinct asked._region as region, $known_at as known_at, target.step, $day_steps
     from asked
     left join $calendar as target
         on target.calendar = asked._calendar and target.valid_at = asked.target_at
@@ -9,17 +9,17 @@ weather_asked as (
 
 -- Each issue's own picture of the weather, as far as the windows around its targets reach.
 weather_path as (
-    select span.region, span.known_at, span.step, $path_values
+    select span.region, span.known_at, span.step, $terms
     from (
-        select region, known_at, unnest(range(min(step) - $reach, max(step) + $beyond + 1)) as step
+        select region, known_at, unnest(range(min(step) - $before, max(step) + $after + 1)) as step
         from weather_asked
         group by region, known_at
     ) as span
-    $path_joins
+    $term_joins
 ),
 
-weather_means as (
-    select region, known_at, step, $means
+weather_windows as (
+    select region, known_at, step, $windows
     from weather_path
     window path as (partition by region, known_at order by step)
 ),
@@ -27,6 +27,6 @@ weather_means as (
 weather as (
     select target.region, target.known_at, target.step, $columns
     from weather_asked as target
-    left join weather_means using (region, known_at, step)
+    left join weather_windows using (region, known_at, step)
     $joins
 )

@@ -21,7 +21,7 @@ def readings_columns(project: Project) -> dict[str, str]:
     """The parts that the view `readings` shares with its past versions, as SQL."""
     return {
         **{part: ", ".join(map(_usable, names)) for part, names in measures(project).items()},
-        "degree_days": ", ".join(f"{v} as {k}" for k, v in degree_days("w.temperature").items()),
+        "degree_days": ", ".join(f"{d.of('w.temperature')} as {d.kind}" for d in degree_days()),
         "calendar": ", ".join(f"c.{name}" for name in CALENDAR_COLUMNS),
     }
 
@@ -32,7 +32,7 @@ def _usable(measure: str) -> str:
 
 
 def weather_columns(project: Project) -> list[str]:
-    return [*measures(project)["weather_measures"], *degree_days("")]
+    return [*measures(project)["weather_measures"], *(d.kind for d in degree_days())]
 
 
 def uses_weather(feature: CustomFeature, project: Project) -> bool:
