@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from featurestore.history.grid import SECOND
+from featurestore.history.grid import MICROSECONDS
 from featurestore.history.versions import in_order, last_of_ties, same_as
 from featurestore.project import DAY
 
-LATE_WITHIN = 7 * DAY * SECOND
+LATE_WITHIN = 7 * DAY * MICROSECONDS
 _NEVER_MISSED = pl.lit(None, pl.Int64)
 
 
@@ -33,7 +33,7 @@ def stamp_values(
     With `spans` a value describes an interval and is due after its end, else an instant. A late
     value has `missed_at`, the last build that should have had it.
     """
-    end = pl.col("valid_at") + (pl.col("seconds").cast(pl.Int64) * SECOND if spans else 0)
+    end = pl.col("valid_at") + (pl.col("seconds").cast(pl.Int64) * MICROSECONDS if spans else 0)
     values = in_order(values, "feed", "valid_at", "delivery_id").with_columns(
         available_at=pl.when(pl.col("stated_at").is_null())
         .then(end + delay)

@@ -3,7 +3,7 @@
 import polars as pl
 
 from featurestore.history.feeds import Feeds
-from featurestore.history.grid import SECOND, Grid
+from featurestore.history.grid import MICROSECONDS, Grid
 from featurestore.history.resampling import spans_on_grid
 from featurestore.history.versions import in_order, quality, superseded_at
 from featurestore.project import DAY, HOUR
@@ -24,7 +24,7 @@ def energy_history(history: pl.DataFrame, feeds: Feeds, grid: Grid, unit: LoadUn
         feed="track",
         delivery_id="build_id",
         valid_at=grid.start(step),
-        seconds=(grid.start(step + 1) - grid.start(step)) // SECOND,
+        seconds=(grid.start(step + 1) - grid.start(step)) // MICROSECONDS,
     )
     delays = feeds.table.group_by("track").agg(pl.min("delay")).sort("track")["delay"]
     values = values.with_columns(per_seconds="seconds" if unit.is_energy else HOUR, as_energy=True)
@@ -41,5 +41,5 @@ def energy_tracks(tracks: pl.DataFrame) -> pl.DataFrame:
     """A day's energy stands until the next day's is overdue."""
     return tracks.with_columns(
         measure=pl.when("is_main").then(pl.lit("energy")).otherwise("measure"),
-        max_age=pl.col("max_age") + DAY * SECOND,
+        max_age=pl.col("max_age") + DAY * MICROSECONDS,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from featurestore.history.availability import BuildTimes, stamp_runs, stamp_values
-from featurestore.history.grid import SECOND
+from featurestore.history.grid import MICROSECONDS
 from featurestore.project import AHEAD_KINDS, Kind, LoadSource, Project, Source, WeatherSource
 from featurestore.raw.deliveries import raw_values
 from featurestore.storage.database import Connection
@@ -84,8 +84,8 @@ def _settings(source: Source, project: Project, kind: Kind) -> dict[str, object]
     return {
         "source": source.label,
         "main_measure": source.measure,
-        "delay": 0 if states_availability else source.delay_seconds * SECOND,
-        "max_age": source.max_age.seconds * SECOND if source.max_age else None,
+        "delay": 0 if states_availability else source.delay_seconds * MICROSECONDS,
+        "max_age": source.max_age.seconds * MICROSECONDS if source.max_age else None,
         "priority": source.priority,
         "zero": zero,
         "divisor": divisor,

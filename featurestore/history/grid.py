@@ -7,8 +7,13 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from featurestore.project import DAY, HOUR
+from featurestore.project.zones import Zone
+from featurestore.sources.times.clocks import on_clock
 
-SECOND = 1_000_000
+MICROSECONDS = (
+    1_000_000  # Per second. Moments are microseconds since 1970; DAY and HOUR are seconds.
+)
+SECOND = MICROSECONDS
 UTC_TIME = pl.Datetime("us", "UTC")
 
 
@@ -21,13 +26,10 @@ def local_clock(moment: pl.Expr, zone: str) -> pl.Expr:
 def moment_of(clock: pl.Expr, zone: str, *, if_skipped: int) -> pl.Expr:
     """When the clocks first showed a time. One that they skipped is moved by `if_skipped` seconds."""
     exact, moved = (
-        (clock + shift * SECOND)
-        .cast(pl.Datetime("us"))
-        .dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
-        .cast(pl.Int64)
+        on_clock((clock + shift * MICROSECONDS).cast(pl.Datetime("us")), Zone(zone), "earliest")
         for shift in (0, if_skipped)
     )
-    return pl.coalesce(exact, moved)
+    return pl.coalesce(exact, moved).cast(pl.Int64)
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,10 @@ class Grid:
     def step(self, moment: pl.Expr) -> pl.Expr:
         """The interval that holds a moment."""
         clock = local_clock(moment, self.zone) if self.seconds > HOUR else moment + self._offset
-        return clock // (self.seconds * SECOND)
+        return clock // (self.seconds * MICROSECONDS)
 
     def start(self, step: pl.Expr) -> pl.Expr:
-        clock = step * (self.seconds * SECOND)
+        clock = step * (self.seconds * MICROSECONDS)
         if self.seconds > HOUR:
             return moment_of(clock, self.zone, if_skipped=HOUR)
         return clock - self._offset
@@ -56,4 +58,4 @@ class Grid:
     def _offset(self) -> int:
         """Puts steps on the local hour in zones such as India's."""
         offset = ZoneInfo(self.zone).utcoffset(datetime(2025, 1, 1))
-        return int(offset.total_seconds()) % self.seconds * SECOND if offset else 0
+        return int(offset.total_seconds()) % self.seconds * MICROSECONDS if offset else 0

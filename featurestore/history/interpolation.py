@@ -4,7 +4,7 @@ import polars as pl
 
 from featurestore.history.grid import Grid
 from featurestore.history.versions import (
-    NEVER,
+    END_OF_TIME,
     STEPS_PER_TRACK,
     in_order,
     position,
@@ -94,7 +94,7 @@ def _interpolate(observed: pl.DataFrame, taken: pl.DataFrame, grid: Grid) -> pl.
             step=hole - track * STEPS_PER_TRACK,
             value=pl.col("left_value") + rise * left / width,
             build_id=pl.max_horizontal("left_build_id", "right_build_id"),
-            filled_at=pl.when(pl.col("filled_at") < NEVER).then("filled_at"),
+            filled_at=pl.when(pl.col("filled_at") < END_OF_TIME).then("filled_at"),
         )
         .filter(~same_as(-1, "track", "step", "value"))
     )
@@ -107,7 +107,7 @@ def _holes(observed: pl.DataFrame, reach: int) -> pl.DataFrame:
     missing = (
         first.select(after=at, before=at.shift(-1))
         .filter((pl.col("before") - pl.col("after")).is_between(2, reach + 1))
-        .select(hole=pl.int_ranges(pl.col("after") + 1, "before"), filled_at=pl.lit(NEVER))
+        .select(hole=pl.int_ranges(pl.col("after") + 1, "before"), filled_at=pl.lit(END_OF_TIME))
         .explode("hole")
     )
     if not first.select((same_as(1, "track") & (arrived > arrived.shift(-1))).any()).item():

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from featurestore.history.grid import SECOND, Grid
+from featurestore.history.grid import MICROSECONDS, Grid
 from featurestore.history.versions import exact, in_order, position, same_as, superseded_at
 from featurestore.project import HOUR
 
@@ -18,7 +18,7 @@ def spans_on_grid(values: pl.DataFrame, grid: Grid, delay: pl.Expr | None) -> pl
     `delay` is None for a forecast, which is known before the times that it describes.
     """
     start, step = pl.col("valid_at"), pl.col("step")
-    end = start + pl.col("seconds").cast(pl.Int64) * SECOND
+    end = start + pl.col("seconds").cast(pl.Int64) * MICROSECONDS
     pieces = values.with_columns(
         superseded_at=superseded_at("feed", "valid_at"),
         step=grid.step(start),
@@ -49,15 +49,19 @@ def instants_on_grid(values: pl.DataFrame, grid: Grid, delay: pl.Expr | None) ->
     # Airports report hourly, each at its own minute; they must meet to be averaged.
     hours = Grid(HOUR, grid.zone)
     is_report = (seconds >= 0.75 * HOUR) & (grid.seconds < HOUR) & (grid.start(grid.step(at)) != at)
-    point = pl.when(is_report).then(hours.start(hours.step(at + HOUR * SECOND // 2))).otherwise(at)
-    nearest = grid.step(point + grid.seconds * SECOND // 2 - 1)
+    point = (
+        pl.when(is_report)
+        .then(hours.start(hours.step(at + HOUR * MICROSECONDS // 2)))
+        .otherwise(at)
+    )
+    nearest = grid.step(point + grid.seconds * MICROSECONDS // 2 - 1)
     pieces = values.with_columns(
         superseded_at=superseded_at("feed", "valid_at"),
         step=pl.when(is_dense).then(grid.step(at)).otherwise(nearest),
     )
     complete_at = pl.when(is_dense).then(closes).otherwise(opens)
     pieces = _with_bounds(pieces, grid).with_columns(
-        covers=pl.when(is_dense).then(seconds * SECOND).otherwise(closes - opens),
+        covers=pl.when(is_dense).then(seconds * MICROSECONDS).otherwise(closes - opens),
         is_whole=~is_dense & (at == opens),
         not_before=_after(complete_at, delay),
     )
@@ -71,7 +75,7 @@ def _after(moment: pl.Expr, delay: pl.Expr | None) -> pl.Expr:
 def _with_bounds(pieces: pl.DataFrame, grid: Grid) -> pl.DataFrame:
     step = pl.col("step")
     return pieces.with_columns(opens=grid.start(step), closes=grid.start(step + 1)).with_columns(
-        length=(pl.col("closes") - pl.col("opens")) // SECOND
+        length=(pl.col("closes") - pl.col("opens")) // MICROSECONDS
     )
 
 
@@ -84,8 +88,8 @@ def _interval_means(pieces: pl.DataFrame) -> pl.DataFrame:
     is_shared = cell.is_in(shared.implode())
     not_before = pl.when(~pl.col("is_whole")).then("not_before")
     parts = pieces.filter(is_shared).with_columns(
-        covers=pl.col("covers") // SECOND,
-        total=exact(pl.col("value"), _SCALE) * (pl.col("covers") // SECOND),
+        covers=pl.col("covers") // MICROSECONDS,
+        total=exact(pl.col("value"), _SCALE) * (pl.col("covers") // MICROSECONDS),
     )
     arriving = parts.with_columns(available_at=pl.max_horizontal("available_at", not_before))
     leaving = parts.filter(pl.col("superseded_at").is_not_null()).with_columns(

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-NEVER = 2**62
+END_OF_TIME = 2**62  # A moment later than any other, in microseconds.
+NEVER = END_OF_TIME
 STEPS_PER_TRACK = 1 << 32
 QUALITY = pl.Enum(["observed", "interpolated", "suspect", "forecast"])
 

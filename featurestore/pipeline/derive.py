@@ -10,7 +10,7 @@ from featurestore.compute.batches import in_batches
 from featurestore.datasets.tasks import weather_mode
 from featurestore.errors import UserError, suggest
 from featurestore.features.catalog import catalog
-from featurestore.history.grid import SECOND
+from featurestore.history.grid import MICROSECONDS
 from featurestore.pipeline.custom import Changed, CustomBuild, Shelf
 from featurestore.pipeline.fingerprints import recipes_of, store_recipes, stored_recipes
 from featurestore.pipeline.inputs import BEGINNING, OF_SERIES, Inputs, Since, read_inputs
@@ -145,6 +145,9 @@ def _years(project: Project, deliveries: pl.DataFrame) -> range:
     first, last = deliveries.select(pl.min("first_at"), pl.max("last_at")).row(0)
     first_year, last_year = (
         (datetime.fromtimestamp(0, UTC) + timedelta(seconds=seconds)).year
-        for seconds in (first // SECOND - horizon - DAY, last // SECOND + horizon + 31 * DAY)
+        for seconds in (
+            first // MICROSECONDS - horizon - DAY,
+            last // MICROSECONDS + horizon + 31 * DAY,
+        )
     )
     return range(first_year, last_year + 1)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from featurestore.features.catalog import State, Subject, state_features
-from featurestore.history.grid import SECOND, UTC_TIME, Grid
+from featurestore.history.grid import MICROSECONDS, UTC_TIME, Grid
 from featurestore.history.versions import STEPS_PER_TRACK
 from featurestore.pipeline.inputs import BEGINNING, Inputs, Since
 from featurestore.pipeline.new_rows import OWNER, Edge
@@ -18,7 +18,7 @@ from featurestore.sql import literal, statement
 from featurestore.storage.database import Connection, frame, run
 
 # A new value changes the gap before it, and a weather reading the grid point nearest to it.
-_REACHES_BACK = 8 * 3600 * SECOND
+_REACHES_BACK = 8 * 3600 * MICROSECONDS
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import polars as pl
 
 from featurestore.errors import UserError, suggest
+from featurestore.features.calendar import HOLIDAYS_VERSION
 from featurestore.features.catalog import SUBJECTS, day_lags, state_features
 from featurestore.pipeline.inputs import OF_SERIES, Inputs
 from featurestore.pipeline.regions import Area
@@ -58,7 +59,9 @@ def recipes_of(
         ("tables", ""): fingerprint(
             version, project.interval.seconds, tables, measure_type(project)
         ),
-        ("calendars", ""): fingerprint(places, years, day_lags(project), schedules),
+        ("calendars", ""): fingerprint(
+            places, years, day_lags(project), schedules, HOLIDAYS_VERSION
+        ),
     }
     for area in areas:
         stations = [

@@ -7,13 +7,13 @@ import polars as pl
 from featurestore.features.catalog import Feature, catalog
 from featurestore.history.availability import BuildTimes
 from featurestore.history.feeds import Feeds, read_feeds
-from featurestore.history.grid import SECOND
+from featurestore.history.grid import MICROSECONDS
 from featurestore.project import DAY, SERIES_KINDS, Kind, Project
 from featurestore.raw.deliveries import current_deliveries
 from featurestore.raw.ledger import Ledger
 from featurestore.storage.database import Connection, frame
 
-BEGINNING = -200 * 365 * DAY * SECOND
+BEGINNING = -200 * 365 * DAY * MICROSECONDS
 OF_SERIES = pl.col("kind").is_in(SERIES_KINDS)  # Of deliveries; the others are stations'.
 
 Since = dict[str, int]

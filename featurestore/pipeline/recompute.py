@@ -13,10 +13,10 @@ from featurestore.compute.batches import parallel_map
 from featurestore.compute.progress import track
 from featurestore.features.catalog import extras
 from featurestore.history.energy import energy_tracks
-from featurestore.history.grid import SECOND
+from featurestore.history.grid import MICROSECONDS
 from featurestore.history.station_mean import OFFSET_DAYS
 from featurestore.history.suspects import DAYS_JUDGED_BY
-from featurestore.history.versions import NEVER
+from featurestore.history.versions import END_OF_TIME
 from featurestore.pipeline.edges import Cut, cut_back
 from featurestore.pipeline.inputs import Inputs, Since
 from featurestore.pipeline.new_rows import NewRows, RegionBatch, SeriesBatch
@@ -26,8 +26,8 @@ from featurestore.project import AHEAD_KINDS, DAY
 from featurestore.storage.database import Connection, append
 
 # The spare days hold the gap's other neighbour, and whole days at either end.
-LOAD_LOOKBACK = (DAYS_JUDGED_BY + 4) * DAY * SECOND
-WEATHER_LOOKBACK = LOAD_LOOKBACK + OFFSET_DAYS * DAY * SECOND
+LOAD_LOOKBACK = (DAYS_JUDGED_BY + 4) * DAY * MICROSECONDS
+WEATHER_LOOKBACK = LOAD_LOOKBACK + OFFSET_DAYS * DAY * MICROSECONDS
 
 
 def recompute(
@@ -80,7 +80,9 @@ def _region_batch(
     stations: Since = {}
     for area in areas:
         for name in area.weights if area.name in since else ():
-            stations[name] = min(stations.get(name, NEVER), since[area.name] - WEATHER_LOOKBACK)
+            stations[name] = min(
+                stations.get(name, END_OF_TIME), since[area.name] - WEATHER_LOOKBACK
+            )
     edges = []
     for cut in cuts:
         tracks = cut.starts.select("name").join(measures, how="cross")

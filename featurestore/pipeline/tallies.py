@@ -7,7 +7,7 @@ import polars as pl
 
 from featurestore.errors import first_few
 from featurestore.history.feeds import Feeds
-from featurestore.history.grid import SECOND
+from featurestore.history.grid import MICROSECONDS
 from featurestore.history.versions import same_as
 from featurestore.pipeline.report import BuildReport
 
@@ -32,7 +32,7 @@ class Tallies:
         revises = same_as(-1, "feed", "valid_at") & ~feeds.setting("is_forecast")
         # Half a row of slack, since weather reports and uneven samples wander.
         expected_by = (
-            pl.col("valid_at") + pl.col("seconds").cast(pl.Int64) * (SECOND * 3 // 2)
+            pl.col("valid_at") + pl.col("seconds").cast(pl.Int64) * (MICROSECONDS * 3 // 2)
         ).shift()
         kinds = {
             "new": ~revises,

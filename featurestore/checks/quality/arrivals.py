@@ -7,18 +7,20 @@ import polars as pl
 from featurestore.checks.quality.findings import Finding, severity, span, when
 from featurestore.history.availability import LATE_WITHIN
 from featurestore.history.feeds import Feeds
-from featurestore.history.grid import SECOND, UTC_TIME
+from featurestore.history.grid import MICROSECONDS, UTC_TIME
 from featurestore.history.versions import same_as
 from featurestore.pipeline.inputs import Inputs
 from featurestore.project import DAY, SERIES_KINDS, Kind
 
-_OVERDUE = 2 * DAY * SECOND  # Many operators publish once a day.
+_OVERDUE = 2 * DAY * MICROSECONDS  # Many operators publish once a day.
 
 
 def arrivals(feeds: Feeds, kind: Kind) -> pl.DataFrame:
     """Per name, source and build: how many values came, how many of them with an assumed time,
     how many late, and the longest that a build saw one missing after its end."""
-    end = pl.col("valid_at") + (pl.col("seconds").cast(pl.Int64) * SECOND if kind == "load" else 0)
+    end = pl.col("valid_at") + (
+        pl.col("seconds").cast(pl.Int64) * MICROSECONDS if kind == "load" else 0
+    )
     is_late = pl.col("missed_at").is_not_null()
     return (
         feeds.values.with_columns(
@@ -55,7 +57,7 @@ def delays(came: pl.DataFrame, inputs: Inputs) -> Iterator[Finding]:
             severity(usual >= 0.5),
             source,
             f'Values that came later than delay = "{declared[source]}" says: {count:,}. Builds '
-            f"typically still missed some {span(waited / SECOND)} after their time. If that is "
+            f"typically still missed some {span(waited / MICROSECONDS)} after their time. If that is "
             "usual, lengthen `delay`, or backtests will know more than live forecasts do.",
         )
 
@@ -64,14 +66,19 @@ def staleness(inputs: Inputs, looked_at: int) -> Iterator[Finding]:
     """What has stopped while the rest of its kind goes on, or while builds kept waiting for it."""
     settings = pl.DataFrame(
         [
-            (s.label, s.measure, s.delay_seconds * SECOND, s.max_age and s.max_age.seconds * SECOND)
+            (
+                s.label,
+                s.measure,
+                s.delay_seconds * MICROSECONDS,
+                s.max_age and s.max_age.seconds * MICROSECONDS,
+            )
             for s in inputs.project.sources()
             if s.kind != "known_ahead"  # A list of plans may rightly end in the past.
         ],
         {"source": pl.String, "measure": pl.String, "delay": pl.Int64, "max_age": pl.Int64},
         orient="row",
     )
-    last_at, seconds = pl.col("last_at"), pl.col("seconds").cast(pl.Int64) * SECOND
+    last_at, seconds = pl.col("last_at"), pl.col("seconds").cast(pl.Int64) * MICROSECONDS
     due = last_at + 2 * seconds + pl.col("delay")
     feeds = (
         inputs.deliveries.join(settings, on=["source", "measure"])
@@ -128,6 +135,6 @@ def patchy_stations(feeds: Feeds) -> Iterator[Finding]:
             "silent_station",
             "warning",
             f"station {name}",
-            f"It was silent for {span(silence / SECOND)} after {when(after)} (silences over two "
+            f"It was silent for {span(silence / MICROSECONDS)} after {when(after)} (silences over two "
             f"days: {count:,}).",
         )
