@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, structs
 
+from featurestore.project.addresses import check_origin
 from featurestore.project.durations import DAY, Duration, Horizon, Schedule, check_divides_day
 from featurestore.project.services import (
     EXTRAS,
@@ -44,6 +45,9 @@ class Source(Section, frozen=True, kw_only=True):
 
     key: str  # The NAME of [load.NAME]; filled in from the table's heading.
     path: str | list[str] = []
+    database: str | None = None
+    select: str | None = None
+    reread: Duration | None = None
     sheet: str | int | None = None
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
@@ -64,7 +68,8 @@ class Source(Section, frozen=True, kw_only=True):
         if self.service:
             self._use_service(self.service)
         else:
-            self.require("path", "time")
+            check_origin(as_list(self.path), self.database, self.select, self.reread is not None)
+            self.require("time")
         if self.delay is None and self.available_at is None:
             raise ValueError(
                 'delay is missing. Say how long after its time a value is published, like delay = "1h", '

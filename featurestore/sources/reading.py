@@ -1,7 +1,7 @@
 """Reads one file of a source into rows of name, measure, time and value."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from featurestore.errors import UserError
 from featurestore.project import DAY, HOUR, Project, Source
 from featurestore.project.durations import spell
 from featurestore.project.zones import Zone
-from featurestore.sources.duplicates import without_duplicates
+from featurestore.sources.duplicates import KEY, without_duplicates
 from featurestore.sources.files.cells import bare_name, tidy_names
 from featurestore.sources.files.numbers import read_numbers
 from featurestore.sources.files.tables import ROW, Table
@@ -51,6 +51,8 @@ SCHEMA = pl.Schema(
 class Reading:
     rows: pl.DataFrame  # SCHEMA, with one row for each name, measure, valid_at and stated_at.
     notes: list[str]
+    # The KEY of each cell that has a time but no value: it is blank, a marker or marked invalid.
+    blanks: pl.DataFrame = field(default_factory=lambda: SCHEMA.to_frame().select(KEY))
 
 
 def read_file(
@@ -58,7 +60,8 @@ def read_file(
 ) -> Reading:
     parts = list(read_in_parts(path, source, project, usual_seconds))
     notes = dict.fromkeys(note for part in parts for note in part.notes)
-    return Reading(pl.concat(part.rows for part in parts), list(notes))
+    blanks = pl.concat(part.blanks for part in parts)
+    return Reading(pl.concat(part.rows for part in parts), list(notes), blanks)
 
 
 def read_in_parts(
@@ -90,17 +93,20 @@ def _read(table: Table, source: Source, project: Project, usual_seconds: int | N
     if rows.is_empty():
         return Reading(SCHEMA.to_frame(), notes)
 
+    has_repeats = True
     if source.kind == "known_ahead":
-        rows, has_repeats = _long(_as_plans(rows, times, project, zone), records, source), True
+        rows = _as_plans(rows, times, project, zone)
     elif source.has_intervals:
         rows, has_repeats, changes = _as_intervals(rows, times, table, project, zone, usual)
-        rows, notes = _long(rows, records, source), notes + changes
-    else:
-        rows, has_repeats = _as_readings(_long(rows, records, source), source, usual)
+        notes += changes
+    rows = _long(rows, records, source)
+    rows, blanks = rows.drop_nulls("value"), rows.filter(pl.col("value").is_null()).select(KEY)
+    if not source.has_intervals:
+        rows, has_repeats = _as_readings(rows, source, usual)
     if has_repeats:
         rows, clashes = without_duplicates(rows, table, source)
         notes += clashes
-    return Reading(rows.select(SCHEMA.names()), notes)
+    return Reading(rows.select(SCHEMA.names()), notes, blanks)
 
 
 def _numbers(records: Records, source: Source) -> pl.DataFrame:
@@ -233,7 +239,7 @@ def _as_readings(rows: pl.DataFrame, source: Source, usual: int) -> tuple[pl.Dat
 
 
 def _long(rows: pl.DataFrame, records: Records, source: Source) -> pl.DataFrame:
-    """A row for each value. An extra beside several columns of values belongs to each of them."""
+    """A row for each cell. An extra beside several columns of values belongs to each of them."""
     if STATED not in rows.columns:
         rows = rows.with_columns(pl.lit(None, INSTANT).alias(STATED))
     shared = rows.drop(*records.values, *records.extras)
@@ -243,5 +249,5 @@ def _long(rows: pl.DataFrame, records: Records, source: Source) -> pl.DataFrame:
             labels = {"measure": measure} | ({} if NAME in shared.columns else {NAME: name})
             piece = shared.hstack([rows[column].alias("value")]).lazy()
             piece = piece.with_columns(**{k: pl.lit(v, pl.Categorical) for k, v in labels.items()})
-            pieces.append(piece.drop_nulls("value"))
+            pieces.append(piece)
     return pl.concat(pieces).collect()

@@ -1,0 +1,1 @@
+"""What is particular to meters: their file standards, registers and running totals."""
