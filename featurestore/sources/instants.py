@@ -9,10 +9,17 @@ from featurestore.project import HOUR, Source
 from featurestore.project.schema import as_list
 from featurestore.project.zones import Zone
 from featurestore.sources.limits import MOST_YEARS
-from featurestore.sources.records import Records
-from featurestore.sources.times.clocks import in_file_order, with_instants
+from featurestore.sources.records import STATED, Records
+from featurestore.sources.times.clocks import TWOFOLD, with_instants
 from featurestore.sources.times.periods import period_length, place_periods
+from featurestore.sources.times.repeated_hour import choose_passes
 from featurestore.sources.times.stamps import Stamps
+
+_TAKEN_AS = {
+    False: "it is taken as the first.",
+    True: "it is taken as the second, since the rows begin there.",
+    None: "it is left out, since no row around it tells which. Give it an offset.",
+}
 
 
 @dataclass(frozen=True)
@@ -62,12 +69,24 @@ def place_rows(
             valued,
         )
     _check_span(stamps, MOST_YEARS[source.kind], valued)
-    instants, once = in_file_order(stamps, groups)
+    instants, once = choose_passes(stamps, _sequences(stamps, groups, source), padded)
     notes = [
-        stamps.describe(index, f"came twice in {zone} but is here once: it is taken as the first.")
-        for index in once.sort().head(0 if padded else 1)
+        stamps.describe(index, f"came twice in {zone} but is here once: {_TAKEN_AS[is_second]}")
+        for index, is_second in once.unique("is_second", keep="first", maintain_order=True).rows()
+        if not padded
     ]
     return Times(instants, ending, period, not stamps.parts["timed"].any(), notes)
+
+
+def _sequences(stamps: Stamps, groups: list[pl.Series], source: Source) -> list[pl.Series]:
+    """The groups within which rows follow each other: each publication, only if it revises others."""
+    others = [group for group in groups if group.name != STATED]
+    if source.is_forecast or len(others) == len(groups):
+        return groups
+    if not stamps.parts.select(TWOFOLD.any()).item():
+        return groups
+    rows = pl.DataFrame([*others, stamps.each(pl.col("first"))]).filter(stamps.each(~TWOFOLD))
+    return groups if rows.is_duplicated().any() else others
 
 
 def standard_time(zone: Zone) -> str:

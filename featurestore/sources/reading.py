@@ -9,7 +9,7 @@ import polars as pl
 
 from featurestore.compute.batches import thread_map
 from featurestore.errors import UserError
-from featurestore.project import DAY, HOUR, Project, Source
+from featurestore.project import DAY, HOUR, LoadSource, Project, Source
 from featurestore.project.durations import spell
 from featurestore.project.zones import Zone
 from featurestore.sources.duplicates import KEY, without_duplicates
@@ -17,6 +17,7 @@ from featurestore.sources.files.cells import bare_name, tidy_names
 from featurestore.sources.files.numbers import read_numbers
 from featurestore.sources.files.tables import ROW, Table
 from featurestore.sources.instants import Times, place_rows
+from featurestore.sources.meters.coarser_rows import lengthen_coarser_rows
 from featurestore.sources.records import (
     NAME,
     STATED,
@@ -103,6 +104,13 @@ def _read(table: Table, source: Source, project: Project, usual_seconds: int | N
     rows, blanks = rows.drop_nulls("value"), rows.filter(pl.col("value").is_null()).select(KEY)
     if not source.has_intervals:
         rows, has_repeats = _as_readings(rows, source, usual)
+    elif isinstance(source, LoadSource) and (source.unit or project.unit).is_energy:
+        keys = [NAME, "measure", STATED] if source.is_forecast else [NAME, "measure"]
+        rows, coarser = lengthen_coarser_rows(rows, keys, zone, times.ending)
+        notes += [
+            f"{table.place(row)}: by its size, this is the energy of {spell(now)}, not {spell(was)}."
+            for row, was, now in coarser.select(ROW, "was", "seconds").head(1).rows()
+        ]
     if has_repeats:
         rows, clashes = without_duplicates(rows, table, source)
         notes += clashes

@@ -99,3 +99,41 @@ def test_forecast_step_is_within_a_run(read):
     ]
     reading = read(table(rows, "run,time,temp"), "weather_forecast", issued_at="run")
     assert column(reading, "seconds") == [10800] * 15
+
+
+def steady_meter(lengths, stamps):
+    """The rows of a meter at 4 kW, in kWh. A negative length is a row that is missing."""
+    lines, start = ["time,mw"], utc("2024-01-01")
+    for minutes in lengths:
+        end = start + timedelta(minutes=abs(minutes))
+        if minutes > 0:
+            lines.append(f"{end if stamps == 'end' else start:%F %R},{minutes / 15}")
+        start = end
+    return "\n".join(lines)
+
+
+@pytest.mark.parametrize("stamps", ["start", "end"])
+@pytest.mark.parametrize(
+    "lengths",
+    [
+        [15] * 24 + [60] * 12 + [15] * 24,
+        [15] * 24 + [60] + [15] * 24,
+        [15] * 24 + [30] * 4,
+        [60] * 5 + [15] * 24,
+        [60] * 5,
+        [15] * 96 + [1440] + [15] * 24,
+        [15] * 24 + [15, -45] * 12 + [15] * 24,
+    ],
+)
+def test_energy_rows_of_mixed_lengths_give_the_same_power(read, lengths, stamps):
+    text = steady_meter(lengths, stamps)
+    rows = read(text, interval="15min", unit="kWh", stamps=stamps).rows.sort("valid_at")
+    assert rows["seconds"].to_list() == [60 * minutes for minutes in lengths if minutes > 0]
+    assert rows["valid_at"][0] == utc("2024-01-01")
+
+
+def test_an_hourly_meter_in_a_table_of_quarter_hours(read):
+    lines = [f"{at:%F %R},1,{'' if at.minute else 4}" for at in steps("2024-01-01", 24, 15)]
+    text = "\n".join(["time,a,b", *lines])
+    rows = read(text, interval="15min", unit="kWh", value=["a", "b"]).rows
+    assert set(rows.select("name", "seconds").rows()) == {("a", 900), ("b", 3600)}

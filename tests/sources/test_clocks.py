@@ -1,5 +1,8 @@
 """Local clocks, and the hours that they skip and repeat."""
 
+from datetime import timedelta
+from zoneinfo import ZoneInfo
+
 import pytest
 from sources.helpers import CHICAGO, NEW_YORK, column, in_order, refused, steps, table, utc, values
 
@@ -171,3 +174,34 @@ def test_ambiguous_publication_time_is_the_later(read):
     text = "time,seen,mw\n2023-11-05 00:00,2023-11-05 01:30,5\n"
     reading = read(text, zone=NEW_YORK, available_at="seen")
     assert column(reading, "stated_at") == [utc("2023-11-05 06:30")]
+
+
+@pytest.mark.parametrize("way", ["oldest first", "newest first", "by the clock", "summer flag"])
+@pytest.mark.parametrize(("minutes", "stamps"), [(60, "start"), (30, "start"), (60, "end")])
+def test_no_window_of_a_rolling_export_misplaces_a_value(read, minutes, stamps, way):
+    starts = steps("2024-11-03 03:00", 6 * 60 // minutes, minutes)
+    shift = timedelta(minutes=minutes if stamps == "end" else 0)
+    clocks = [(start + shift).astimezone(ZoneInfo(NEW_YORK)) for start in starts]
+    rows = [f"{at:%F %R},{'Y' if at.dst() else 'N'},{i}" for i, at in enumerate(clocks)]
+    time = ["time", "dst"] if way == "summer flag" else "time"
+    for size in (1, 4 * 60 // minutes):
+        for first in range(len(rows) - 1):
+            window = rows[first : first + size]
+            if way == "by the clock":
+                window.sort(key=lambda row: row[:16])
+            text = "\n".join(["time,dst,mw", *(window[::-1] if way == "newest first" else window)])
+            found = read(text, zone=NEW_YORK, time=time, stamps=stamps, usual=60 * minutes).rows
+            assert found["valid_at"].to_list() == [starts[int(i)] for i in found["value"]], window
+            assert size == 1 or found.height == len(window)
+
+
+def test_a_day_of_hours_ending_may_open_with_the_repeated_hour_once(read):
+    clocks = " ".join(f"{hour:02}:00" for hour in range(1, 25))
+    reading = read(day("2024-11-03", clocks), zone=NEW_YORK, stamps="end")
+    assert [at.hour for at in in_order(reading)[:3]] == [4, 5, 7]
+
+
+def test_both_passes_with_their_own_times_of_publication(read):
+    rows = [f"2024-11-03 0{h}:00,2024-11-03T0{5 + i}:10Z" for i, h in enumerate((0, 1, 1, 2))]
+    reading = read(table(rows, "time,seen,mw"), zone=NEW_YORK, available_at="seen")
+    assert in_order(reading) == steps("2024-11-03 04:00", 4)

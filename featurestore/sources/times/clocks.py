@@ -10,10 +10,10 @@ from featurestore.project.zones import Zone
 from featurestore.sources.times.stamps import UNREADABLE, Stamps
 
 INSTANT = pl.Datetime("us", "UTC")
+TWOFOLD = pl.col("first") != pl.col("last")  # Of the stamps that `with_instants` gives.
 
 _UNIVERSAL = {"Z": 0, "UTC": 0, "GMT": 0}
 _FLAGS = {"DST": True, "*": True, "Y": True, "TRUE": True, "N": False, "FALSE": False}
-_ENOUGH_ROWS = 1_000_000  # To tell which way a file runs.
 _MOMENT = pl.duration(microseconds=1)
 
 
@@ -69,38 +69,6 @@ def single_instants(
     return stamps.each(pl.col(which))
 
 
-def in_file_order(stamps: Stamps, groups: list[pl.Series]) -> tuple[pl.Series, pl.Series]:
-    """Each row's instant, and the rows whose time came twice on the clock but once in the file.
-
-    Within `groups`, such as a series, the order of the rows tells the two passes apart.
-    """
-    instants = stamps.each(pl.col("first"))
-    twofold = pl.col("first") != pl.col("last")
-    if not stamps.parts.select(twofold.any()).item():
-        return instants, pl.Series(dtype=pl.UInt32)
-    where = stamps.each(twofold).arg_true()
-    rows = stamps.parts[stamps.positions.gather(where)].with_columns(
-        *(group.gather(where).alias(f"group {i}") for i, group in enumerate(groups)), where=where
-    )
-    if (
-        instants.head(_ENOUGH_ROWS).to_physical().diff().sign().sum() < 0
-    ):  # The newest row comes first.
-        rows = rows.reverse()
-    local = pl.col("local")
-    night = [pl.col("last").dt.truncate("1mo"), *(pl.col(f"group {i}") for i in range(len(groups)))]
-    rows = rows.with_columns(
-        copies=pl.len().over(*night, local),
-        second=pl.int_range(pl.len()).over(*night, local) % 2 == 1,
-        set_back=(local <= local.shift()).fill_null(False).cum_max().over(night),
-    ).with_columns(both=(pl.col("copies") > 1).any().over(night))
-    later = (
-        pl.when(pl.col("copies") > 1).then("second").otherwise(pl.col("set_back") & pl.col("both"))
-    )
-    moved = rows.filter(later).sort("where")
-    physical = instants.to_physical().scatter(moved["where"], moved["last"].to_physical())
-    return physical.cast(INSTANT), rows.filter(pl.col("repeated") & ~pl.col("both"))["where"]
-
-
 def _with_offsets(stamps: Stamps, zone: Zone) -> Stamps:
     """Turns abbreviations into offsets. Only the zone's own count: CST is three zones' name."""
     mark = pl.col("mark")
@@ -126,9 +94,11 @@ def _follow_flags(parts: pl.DataFrame) -> pl.DataFrame:
     if parts["mark"].is_null().all():
         return parts
     flagged = pl.col("mark").is_in([flag for flag, on in _FLAGS.items() if on]).fill_null(False)
-    twofold = pl.col("first") != pl.col("last")
-    means_second = (twofold | ~flagged).all()
-    decided = flagged.any().over(pl.col("local").dt.date()) & twofold
+    means_second = (TWOFOLD | ~flagged).all()
+    # Only a row from before the change shows which of the two a flag means.
+    before_change = ~pl.col("repeated") & (pl.col("first") <= pl.col("first").filter(TWOFOLD).max())
+    before_change &= ~TWOFOLD | (pl.col("repeated") | ~flagged).all()
+    decided = flagged.any().over(pl.col("local").dt.date()) & TWOFOLD & before_change.any()
     chosen = pl.when(flagged == means_second).then("last").otherwise("first")
     return parts.with_columns(
         pl.when(decided).then(chosen).otherwise(name).alias(name) for name in ("first", "last")
