@@ -10,7 +10,7 @@ import polars as pl
 
 from featurestore.errors import UserError, suggest
 from featurestore.features.catalog import day_lags
-from featurestore.history.grid import SECOND, UTC_TIME, Grid, local_clock, moment_of
+from featurestore.history.grid import MICROSECONDS, UTC_TIME, Grid, local_clock, moment_of
 from featurestore.project import DAY, HOUR, Project
 
 # Holidays and their names change between versions, so a stored calendar depends on this one.
@@ -48,7 +48,7 @@ def calendar_rows(place: Place, years: range, project: Project) -> pl.DataFrame:
     def step_before(seconds: int) -> pl.Expr:
         if grid.seconds > HOUR:  # Such a grid's steps are already counted on the clock.
             return pl.col("step") - seconds // grid.seconds
-        return grid.step(moment_of(clock - seconds * SECOND, place.zone, if_skipped=-HOUR))
+        return grid.step(moment_of(clock - seconds * MICROSECONDS, place.zone, if_skipped=-HOUR))
 
     intervals = (
         pl.select(step=pl.int_range(first_step, end_step))
@@ -64,7 +64,7 @@ def calendar_rows(place: Place, years: range, project: Project) -> pl.DataFrame:
             valid_at=start.cast(UTC_TIME),
             hour_ending=hour_ending(start, place.zone),
             hour=time.hour().cast(pl.Int32),
-            minute_of_day=(clock % (DAY * SECOND) // (60 * SECOND)).cast(pl.Int32),
+            minute_of_day=(clock % (DAY * MICROSECONDS) // (60 * MICROSECONDS)).cast(pl.Int32),
             **{f"step_lag_{span}": step_before(span.seconds) for span in lags},
         )
         .join(_days(place, years, project).lazy(), on="local_date", maintain_order="left")
@@ -76,7 +76,7 @@ def calendar_rows(place: Place, years: range, project: Project) -> pl.DataFrame:
 def hour_ending(start: pl.Expr, zone: str) -> pl.Expr:
     """The hour's place in its local day, from 1 to 23, 24 or 25."""
     days = Grid(DAY, zone)
-    return ((start - days.start(days.step(start))) // (HOUR * SECOND) + 1).cast(pl.Int32)
+    return ((start - days.start(days.step(start))) // (HOUR * MICROSECONDS) + 1).cast(pl.Int32)
 
 
 def subdivisions_needed(country: str) -> list[str]:
