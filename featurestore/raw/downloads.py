@@ -2,7 +2,6 @@
 
 import hashlib
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 from datetime import datetime
 
 import polars as pl
@@ -11,6 +10,7 @@ from featurestore.compute.progress import track
 from featurestore.project import ForecastSource, Kind, Project, Source
 from featurestore.raw.changes import Change, download_folder
 from featurestore.raw.deliveries import current_deliveries
+from featurestore.raw.fetched import Fetched
 from featurestore.raw.ledger import Ledger, SeenFile
 from featurestore.sources.reading import Reading
 from featurestore.sources.services.pieces import CURRENT_FORECAST, Need, Part, Piece
@@ -23,15 +23,8 @@ from featurestore.storage.fingerprints import fingerprint
 Outcome = dict[Kind, Part] | DownloadError
 
 
-@dataclass
-class Downloads:
-    changes: list[Change] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
-
-
-def download(db: Connection, project: Project, ledger: Ledger, *, replaying: bool) -> Downloads:
-    deliveries, done = current_deliveries(db, project, ledger), Downloads()
+def download(db: Connection, project: Project, ledger: Ledger, *, replaying: bool) -> Fetched:
+    deliveries, done = current_deliveries(db, project, ledger), Fetched()
     span = deliveries.filter(kind="load").select(pl.min("first_at"), pl.max("last_at"))
     first, last = span.cast(INSTANT).row(0)
     horizon = max((task.horizon.end for task in project.task.values()), default=0)
@@ -96,7 +89,7 @@ def _sort_out(
     outcomes: list[tuple[Piece, Outcome]],
     has_values: bool,
     ledger: Ledger,
-    done: Downloads,
+    done: Fetched,
 ) -> None:
     """Turns one station's downloads into changes and failures. A failure records nothing."""
     assert source.service

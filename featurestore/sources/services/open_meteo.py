@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import partial
+from urllib.parse import quote, quote_plus
 
 import msgspec
 import polars as pl
@@ -38,8 +39,10 @@ _VARIABLES = {
 @contextmanager
 def pieces(source: ForecastSource, need: Need) -> Iterator[list[Piece]]:
     key = os.environ.get("OPEN_METEO_API_KEY", "").strip()
-    with connected(TIMEOUT_SECONDS, RETRIES, key, _pause_when_limited) as web:
-        api = _Api(web, os.environ.get("OPEN_METEO_URL", "").rstrip("/"), source, need)
+    with connected(
+        TIMEOUT_SECONDS, RETRIES, partial(_without_key, key), _pause_when_limited
+    ) as web:
+        api = _Api(web, key, os.environ.get("OPEN_METEO_URL", "").rstrip("/"), source, need)
         current = [
             Piece(name, CURRENT_FORECAST, None, partial(api.current, name))
             for name in source.places
@@ -66,6 +69,12 @@ def _months(need: Need, lead_days: int) -> list[tuple[date, date]]:
     return months
 
 
+def _without_key(key: str, text: str) -> str:
+    for spelling in {key, quote(key, safe=""), quote_plus(key)} - {""}:
+        text = text.replace(spelling, "***")
+    return text
+
+
 def _pause_when_limited(body: bytes) -> float:
     """Its 429 says which limit was reached. Only the minute's is worth waiting for."""
     if b"Hourly" in body or b"Daily" in body:
@@ -76,6 +85,7 @@ def _pause_when_limited(body: bytes) -> float:
 @dataclass
 class _Api:
     web: Web
+    key: str = field(repr=False)
     own_address: str
     source: ForecastSource
     need: Need
@@ -134,7 +144,7 @@ class _Api:
         self, api: str, name: str, leads: list[int], days: int, span: dict[str, str]
     ) -> pl.DataFrame:
         """(valid_at, measure, lead, value), where a lead of 0 is the newest forecast."""
-        source, key = self.source, self.web.secret
+        source, key = self.source, self.key
         variables = {
             _VARIABLES[measure] + (f"_previous_day{lead}" if lead else ""): (measure, lead)
             for measure in (source.measure, *source.extras)

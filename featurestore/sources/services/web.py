@@ -4,9 +4,8 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
-from urllib.parse import quote, quote_plus
 
 import httpx
 
@@ -32,17 +31,20 @@ class DownloadError(Exception):
 
 
 class _NoAnswerError(DownloadError):
-    pass
+    """The server is down, or too slow."""
 
 
 class _TooManyRequestsError(DownloadError):
-    pass
+    """The server's rate limit is used up."""
 
 
 @dataclass(frozen=True)
 class Reply:
+    """A server's whole answer."""
+
     status: int
     body: bytes
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     def refusal(self, reason: str = "") -> DownloadError:
         """The error for a reply that is not the data. Only a server's own trouble may pass."""
@@ -53,13 +55,14 @@ class Reply:
 
 @dataclass
 class Web:
-    """One service, for the length of one command. Threads may share it."""
+    """A connection to one service, for the length of one command. Threads may share it."""
 
     client: httpx.Client
     timeout: float
     retries: int
-    secret: str
+    hidden: Callable[[str], str]  # Takes the secrets out of a message.
     pause_when_limited: Callable[[bytes], float]
+    most_bytes: int = MOST_BYTES
     _failures: int = 0
     _silences: int = 0
     _given_up: str = ""
@@ -83,13 +86,8 @@ class Web:
                 return parsed
         raise DownloadError(self._given_up)
 
-    def hidden(self, text: str) -> str:
-        for spelling in {self.secret, quote(self.secret, safe=""), quote_plus(self.secret)} - {""}:
-            text = text.replace(spelling, "***")
-        return text
-
     def _count_failure(self, error: DownloadError) -> str:
-        cause = "".join(filter(str.isprintable, self.hidden(str(error))))[:300].rstrip(".")
+        cause = one_line(self.hidden(str(error)))
         self._failures += 1
         self._silences = self._silences + 1 if isinstance(error, _NoAnswerError) else 0
         if isinstance(error, _TooManyRequestsError) or self._silences >= _SILENCES_BEFORE_GIVING_UP:
@@ -102,8 +100,8 @@ class Web:
             with self.client.stream("GET", url, params=params) as response:
                 for chunk in response.iter_bytes():
                     body += chunk
-                    if len(body) > MOST_BYTES:
-                        raise DownloadError(f"the reply is over {MOST_BYTES >> 20} MB", None)
+                    if len(body) > self.most_bytes:
+                        raise DownloadError(f"the reply is over {self.most_bytes >> 20} MB", None)
                     if time.monotonic() > deadline:
                         raise _NoAnswerError("the reply came too slowly")
         except httpx.TimeoutException:
@@ -118,17 +116,22 @@ class Web:
             asked = response.headers.get("Retry-After", "")
             pause = float(asked) if asked.isdecimal() else self.pause_when_limited(bytes(body))
             raise _TooManyRequestsError("its rate limit is used up (429)", pause)
-        return Reply(response.status_code, bytes(body))
+        return Reply(response.status_code, bytes(body), response.headers)
+
+
+def one_line(message: str) -> str:
+    """A server's words, made safe to print in the middle of a sentence."""
+    return "".join(filter(str.isprintable, " ".join(message.split())))[:300].rstrip(".")
 
 
 @contextmanager
 def connected(
     timeout: float,
     retries: int,
-    secret: str = "",
+    hidden: Callable[[str], str] = str,
     pause_when_limited: Callable[[bytes], float] = lambda _: 0.0,
 ) -> Iterator[Web]:
-    """`secret` is kept out of errors, and out of the addresses that httpx logs."""
+    """Errors, and the addresses that httpx logs, go through `hidden`."""
     headers = {"User-Agent": "featurestore"}
     try:
         client = httpx.Client(timeout=timeout, headers=headers, follow_redirects=True)
@@ -138,10 +141,10 @@ def connected(
             "ALL_PROXY (SOCKS needs the package socksio) and SSL_CERT_FILE, or use --offline."
         ) from None
     with client:
-        web = Web(client, timeout, retries, secret, pause_when_limited)
+        web = Web(client, timeout, retries, hidden, pause_when_limited)
 
         def hide(record: logging.LogRecord) -> bool:
-            record.msg, record.args = web.hidden(record.getMessage()), ()
+            record.msg, record.args = hidden(record.getMessage()), ()
             return True
 
         log = logging.getLogger("httpx")

@@ -1,0 +1,63 @@
+"""A database's URL or a file's address, with the secrets that the environment fills in."""
+
+import re
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
+
+from featurestore.errors import UserError
+from featurestore.project.addresses import PASSWORD, SECRET_PARAMETER, VARIABLE
+from featurestore.sources.files.paths import environment_value, expanded
+
+_SHORTEST_HIDDEN = 4  # Masking a value like "1" would garble every message.
+
+
+@dataclass(frozen=True)
+class Location:
+    """Only `written` may be stored or shown. A library's message goes through `hidden` first."""
+
+    owner: str  # Who asks, as messages begin: "[load.scada]".
+    written: str
+    text: str = field(repr=False)
+
+    @classmethod
+    def of(cls, owner: str, written: str) -> "Location":
+        return cls(owner, written, expanded(written, owner))
+
+    @property
+    def scheme(self) -> str:
+        """Like "postgresql", also for SQLAlchemy's `postgresql+psycopg://`. Empty for a path."""
+        found = re.match(r"([A-Za-z]\w+)[\w+.:-]*://", self.text)
+        return found[1].lower() if found else ""
+
+    @property
+    def url(self) -> str:
+        """The text with its password percent-encoded, so that no part of it passes for a host."""
+        found = PASSWORD.search(self.text)
+        if not found:
+            return self.text
+        in_template = PASSWORD.search(self.written)
+        # A variable that holds only the password holds it as typed; a whole URL may be encoded.
+        password = found["secret"] if in_template else unquote(found["secret"])
+        start, end = found.span("secret")
+        return self.text[:start] + quote(password, safe="") + self.text[end:]
+
+    def hidden(self, message: str) -> str:
+        """The message without addresses, passwords or what the variables hold."""
+        message = re.sub(r"\w+://[^\s'\"]+", lambda _: self.written, message)
+        masks = {
+            value: f"${{{name}}}"
+            for name in VARIABLE.findall(self.written)
+            if len(value := environment_value(name)) >= _SHORTEST_HIDDEN
+        }
+        for found in (*PASSWORD.finditer(self.text), *SECRET_PARAMETER.finditer(self.text)):
+            secret = found["secret"]
+            masks |= dict.fromkeys((secret, unquote(secret), quote(secret, safe="")), "***")
+        for secret in sorted(masks, key=len, reverse=True):
+            message = message.replace(secret, masks[secret])
+        return message
+
+    def needs_extra(self, extra: str) -> UserError:
+        return UserError(
+            f"{self.owner}: {self.scheme}:// needs an extra. Install it with `pip install "
+            f"'featurestore[{extra}]'`, or in a checkout `uv sync --inexact --extra {extra}`."
+        )
