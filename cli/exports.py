@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import json
-import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,18 +13,28 @@ from typing import TYPE_CHECKING
 
 from featurestore.cli.output import plain
 from featurestore.errors import UserError
+from featurestore.storage.outputs import whole_file
 
 if TYPE_CHECKING:
     import polars as pl
 
-# Text that a spreadsheet would run. A sign before a plain number or word is harmless.
-_FORMULA = r"^(=|@|[+\-].*[(!|])"
+# A spreadsheet takes text that starts so for a formula, unless all of it is a number.
+_FORMULA = r"^([\t\r\n]|\s*[=+\-@＝＋－＠])"  # noqa: RUF001
+_NUMBER = r"^[+\-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+\-]?[0-9]+)?$"
+
+
+class _UnixLines:
+    """Standard output for `csv`, which quotes a carriage return only if its own lines end in one."""
+
+    def write(self, line: str) -> None:
+        sys.stdout.write(line.removesuffix("\r\n") + "\n")
 
 
 def print_csv(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(map(_as_text, columns))
-    writer.writerows([_as_text(c) if isinstance(c, str) else plain(c) for c in row] for row in rows)
+    writer = csv.writer(_UnixLines())
+    writer.writerow(map(_escaped, columns))
+    for row in rows:
+        writer.writerow([_escaped(c) if isinstance(c, str) else c for c in map(plain, row)])
     sys.stdout.flush()  # A closed pipe must show now, and not as Python ends.
 
 
@@ -42,29 +51,38 @@ def write_parts(
     """
     import polars as pl
 
-    draft = path.with_name(f".{path.name}.{os.urandom(3).hex()}")
-    stamps = pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone("UTC")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with _spooled(parts, path.parent) as rows:
-            as_text = rows.with_columns(stamps.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
-            match check_ending(path):
-                case ".parquet":
-                    rows.sink_parquet(draft, compression="snappy", metadata=about)
-                case ".json":
-                    as_text.collect().write_json(draft)
-                case _:
-                    safe = as_text.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'$0"))
-                    safe.sink_csv(draft)
-            written = rows.select(pl.len()).collect().item(), rows.collect_schema().names()
-        draft.replace(path)
-        if about and check_ending(path) != ".parquet":
-            path.with_name(f"{path.name}.about.json").write_text(json.dumps(about) + "\n")
-    except OSError as error:
-        raise UserError(f"{path} cannot be written: {error.strerror or error}.") from None
-    finally:
-        draft.unlink(missing_ok=True)
+    ending = check_ending(path)
+    with whole_file(path) as draft:
+        try:
+            with _spooled(parts, draft.parent) as rows:
+                _write(rows, draft, ending, about)
+                written = rows.select(pl.len()).collect().item(), rows.collect_schema().names()
+        except pl.exceptions.ComputeError as error:  # How Polars reports some failures to write.
+            if "os error" not in str(error):
+                raise
+            raise OSError(str(error).splitlines()[0].rpartition(": ")[2]) from error
+        if about and ending != ".parquet":
+            with whole_file(path.with_name(f"{path.name}.about.json")) as note:
+                note.write_text(json.dumps(about) + "\n")
     return written
+
+
+def _write(rows: pl.LazyFrame, file: Path, ending: str, about: dict[str, str] | None) -> None:
+    import polars as pl
+
+    if ending == ".parquet":
+        rows.sink_parquet(file, compression="snappy", metadata=about)
+        return
+    stamps = pl.col(pl.Datetime(time_zone="*")).dt.convert_time_zone("UTC")
+    rows = rows.with_columns(stamps.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"))
+    if ending == ".json":
+        rows.collect().write_json(file)
+        return
+    text = (pl.selectors.string(include_categorical=True) | pl.selectors.enum()).cast(pl.String)
+    escaped = (
+        pl.when(text.str.contains(_NUMBER)).then(text).otherwise(text.str.replace(_FORMULA, "'$0"))
+    )
+    rows.with_columns(escaped).rename(_escaped).sink_csv(file)
 
 
 @contextmanager
@@ -91,5 +109,6 @@ def check_ending(path: Path) -> str:
     return path.suffix.lower()
 
 
-def _as_text(cell: str) -> str:
-    return re.sub(_FORMULA, r"'\g<0>", cell)
+def _escaped(text: str) -> str:
+    is_formula = re.match(_FORMULA, text) and not re.fullmatch(_NUMBER, text)
+    return f"'{text}" if is_formula else text

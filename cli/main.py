@@ -1,6 +1,7 @@
 """The `fs` command group, and the one place where errors become messages and exit codes."""
 
 import atexit
+import errno
 import gc
 import importlib
 import os
@@ -46,10 +47,13 @@ _TUNING = {
     # After Ctrl-C, a helper process frees what workers held, and need not say so.
     "PYTHONWARNINGS": "ignore:resource_tracker:UserWarning",
 }
+_DISK_REFUSALS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS}
 _PIPE_CLOSED = 141  # As shells report the signal.
 
 
 class Commands(click.Group):
+    """The group of subcommands. It imports only the one that runs."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return COMMANDS
 
@@ -68,13 +72,25 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # The reader has had enough, as `head` does.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _drop_output()
             ctx.exit(_PIPE_CLOSED)
+        except OSError as error:  # Such as stdout, sent to a file on a full disk.
+            if error.errno not in _DISK_REFUSALS:
+                raise
+            _drop_output()
+            place = error.filename or "The output"
+            say(f"Error: {place} cannot be written: {error.strerror}.", err=True)
+            ctx.exit(2)
         except (UserError, KeyboardInterrupt, click.Abort) as error:
             if not isinstance(error, UserError) or interrupted.is_set():
                 ctx.exit(INTERRUPTED)
             say(f"Error: {error}", err=True)
             ctx.exit(2)
+
+
+def _drop_output() -> None:
+    """Or Python would try to flush stdout once more as it ends, and complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 @click.group(
@@ -98,7 +114,7 @@ def main(ctx: click.Context, folder: Path) -> None:
     Start with `fs demo`, or with `fs init FILE` on a file of your own.
     """
     ctx.obj = folder
-    # Imports make that many objects, none of them garbage; and at the end, none needs collecting.
+    # Collecting garbage during imports, or at exit, takes time and frees next to nothing.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     for name, setting in _TUNING.items():

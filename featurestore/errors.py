@@ -13,6 +13,10 @@ class WriteError(UserError):
     """A file could not be written, as when its disk is full or read-only."""
 
 
+class UnreadableError(UserError):
+    """A file of the warehouse is damaged, or cannot be opened."""
+
+
 def utc_text(moment: datetime) -> str:
     """An instant as 2024-03-01T09:00Z, with seconds if it has any. Without a zone, it is UTC."""
     if moment.tzinfo:
@@ -30,6 +34,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def some(names: Iterable[str], shown: int = 10) -> str:
+    """The first few names in alphabetical order, and how many more there are."""
     return first_few(sorted(names), shown)
 
 

@@ -13,8 +13,9 @@ import duckdb
 from duckdb import DuckDBPyConnection as Connection
 
 from featurestore.compute.resources import GB, Resources, resources, using
-from featurestore.errors import UserError
+from featurestore.errors import UnreadableError, UserError
 from featurestore.sql import literal, literals, quoted
+from featurestore.storage.damage import damage_behind
 from featurestore.storage.formats import STORE, FileFormat
 
 if TYPE_CHECKING:
@@ -28,23 +29,33 @@ _PLACEHOLDER = re.compile(r"""'[^']*'|"[^"]*"|--.*|(?<![:\w]):(?P<name>\w+)""")
 
 
 def connect() -> Connection:
-    """A database of its own, since DuckDB shares one opened by path, and so keeps a replaced file."""
+    """An empty database that keeps to the resources in force. Every connection is made here.
+
+    Files are attached to it, since DuckDB shares a database that is opened by its path, and so
+    would go on reading a file that a build has replaced.
+    """
     given = resources()
     db = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": given.threads})
     if given.memory:
-        from tempfile import gettempdir
-
-        limit_memory(db, Path(gettempdir()) / f"featurestore-{os.urandom(6).hex()}")
+        limit_memory(db)
     db.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
     # Where the planner guesses a spine to be tiny, it would compare every row with every state.
     db.execute("set asof_loop_join_threshold = 0")
+    # By default DuckDB spills into the current folder, which a reader may not be able to write.
+    # `tempfile.gettempdir` is no use here: it writes a file, and so fails on a full disk.
+    temporary = Path(os.environ.get("TMPDIR") or os.environ.get("TEMP") or "/tmp")
+    spill_to(db, temporary / f"featurestore-{os.urandom(6).hex()}")
     return db
 
 
-def limit_memory(db: Connection, spill: Path) -> None:
+def limit_memory(db: Connection) -> None:
     """Unless told, DuckDB keeps all that it has read or written until the machine is full."""
     db.execute(f"set memory_limit = '{resources().budget * _MEMORY_SHARE:.0f}b'")
-    db.execute(f"set temp_directory = {literal(spill)}")
+
+
+def spill_to(db: Connection, folder: Path) -> None:
+    """DuckDB makes the folder only if it runs short of memory, and removes it afterwards."""
+    db.execute(f"set temp_directory = {literal(folder)}")
 
 
 def attach(db: Connection, path: Path, name: str, file_format: FileFormat) -> None:
@@ -54,11 +65,11 @@ def attach(db: Connection, path: Path, name: str, file_format: FileFormat) -> No
         version = value(db, f"select version from {name}.meta.format")
     except duckdb.Error as error:
         cause = str(error).splitlines()[0]
-        if "lock" in cause:
+        if "set lock" in cause:
             fix = "Close that program, or open the file read-only there: `duckdb -readonly FILE`."
         else:
             fix = "If it is damaged, restore it from a backup."
-        raise UserError(f"{path} cannot be opened as a warehouse: {cause}. {fix}") from None
+        raise UnreadableError(f"{path} cannot be opened as a warehouse: {cause}. {fix}") from None
     if version > file_format.version:
         raise UserError(
             f"{path} was written by a newer release (format {version}; this one reads up to "
@@ -68,7 +79,7 @@ def attach(db: Connection, path: Path, name: str, file_format: FileFormat) -> No
 
 @contextmanager
 def within(given: Resources) -> Iterator[None]:
-    """Work in the block keeps to these resources."""
+    """Work in the block keeps to these resources, and the database's failures become messages."""
     try:
         with using(given):
             yield
@@ -77,6 +88,15 @@ def within(given: Resources) -> Iterator[None]:
             f"This needs more than {given.budget / GB:.3g} GB of memory. Allow more, like "
             f'--memory "{2 * given.budget / GB:.0f}GB".'
         ) from error
+    except Exception as error:
+        if damage := damage_behind(error, given.folder):
+            raise damage from error
+        if isinstance(error, duckdb.IOException):
+            raise UserError(
+                f"The disk failed a query: {str(error).splitlines()[0]}. If it is full, free some "
+                "room, or set TMPDIR to a folder that has some."
+            ) from error
+        raise
 
 
 def open_store(path: Path) -> Connection:
@@ -144,7 +164,11 @@ def insert(db: Connection, table: str, *rows: Mapping[str, object]) -> None:
 
 
 def append(db: Connection, table: str, rows: pl.DataFrame, enums: Sequence[str] = ()) -> None:
-    """`enums` are columns that have the same enum type in both. DuckDB would convert them as text."""
+    """Inserts a frame's rows, by column name.
+
+    `enums` are columns with the same enum type in the frame and the table. They go in as codes,
+    which is quicker than DuckDB's own conversion through text.
+    """
     if rows.is_empty():
         return
     columns = {name: quoted(name) for name in rows.columns}

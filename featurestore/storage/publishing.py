@@ -6,20 +6,21 @@ import socket
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import duckdb
 from filelock import FileLock, Timeout
 
 from featurestore.compute.scratch import scratch
-from featurestore.errors import UserError, WriteError
+from featurestore.errors import WriteError
 from featurestore.sql import literal, statement
-from featurestore.storage.database import Connection, attach, connect, limit_memory
+from featurestore.storage.database import Connection, attach, connect, limit_memory, spill_to
 from featurestore.storage.formats import FileFormat
 
 LOCK_WAIT_SECONDS = 30.0
 RENAME_TRIES = 50
+_OLD_LOG = "replaced.log"
 
 
 @contextmanager
@@ -34,16 +35,17 @@ def sole_writer(path: Path) -> Iterator[None]:
             lock.acquire(timeout=wait)
         except Timeout:
             who = holder.read_text() if holder.exists() else "another process"
-            raise UserError(
+            raise WriteError(
                 f"{path} is locked by {who}. It was still writing after {wait:g} s: "
                 "try again when it has finished."
             ) from None
         try:
-            shutil.rmtree(_beside(path, ".draft"), ignore_errors=True)
+            _discard_draft(path)
             holder.write_text(f"process {os.getpid()} on {socket.gethostname()}")
             yield
         finally:
-            holder.unlink(missing_ok=True)
+            with suppress(OSError):
+                holder.unlink()
             lock.release()
 
 
@@ -58,7 +60,7 @@ def publishing(path: Path, file_format: FileFormat) -> Iterator[Connection]:
             db.execute("checkpoint")
         _replace(folder / path.name, path)
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
+        _discard_draft(path)
 
 
 @contextmanager
@@ -78,17 +80,24 @@ def snapshot(path: Path) -> Iterator[Path]:
     if not path.exists():
         yield path
         return
-    with scratch(path.parent) as folder:
-        for ending in ("", ".wal"):
-            original, name = _beside(path.resolve(), ending), path.name + ending
-            try:
-                os.link(original, folder / name)
-            except FileNotFoundError:
-                continue
-            except OSError:  # Not every kind of disk has links.
-                with disk_errors(folder / name):
-                    shutil.copy(original, folder / name)
-        yield folder / path.name
+    with ExitStack() as stack:
+        try:
+            pinned = _link(path, stack.enter_context(scratch(path.parent)))
+        except (OSError, WriteError):  # No disk has room, so no build can replace it either.
+            stack.close()
+            pinned = path
+        yield pinned
+
+
+def _link(path: Path, folder: Path) -> Path:
+    """Links the file and its log into the folder, or copies them where a link is not possible."""
+    original, link = path.resolve(), folder / path.name
+    for ending in ("", ".wal") if _beside(original, ".wal").exists() else ("",):
+        try:
+            os.link(_beside(original, ending), _beside(link, ending))
+        except OSError:
+            shutil.copy(_beside(original, ending), _beside(link, ending))
+    return link
 
 
 @contextmanager
@@ -102,7 +111,8 @@ def _draft(path: Path, folder: Path, file_format: FileFormat) -> Iterator[Connec
             with suppress(FileNotFoundError):  # The commits of a client that edited it and crashed.
                 shutil.copy(_beside(path, ".wal"), _beside(copy, ".wal"))
             db.execute("detach original")
-        limit_memory(db, folder / "spill")
+        limit_memory(db)
+        spill_to(db, folder / "spill")
         # A draft that fails is thrown away, so it needs no log to recover from.
         options = "storage_version 'v1.4.0', recovery_mode 'no_wal_writes'"
         db.execute(f"attach {literal(copy)} as store ({options}); use store")
@@ -114,17 +124,42 @@ def _draft(path: Path, folder: Path, file_format: FileFormat) -> Iterator[Connec
 def _replace(copy: Path, path: Path) -> None:
     with copy.open("r+b") as written:
         os.fsync(written.fileno())
-    _beside(path, ".wal").unlink(missing_ok=True)
+    # The old file's log would make the new one unreadable, but is needed if the rename fails.
+    with suppress(FileNotFoundError):
+        _beside(path, ".wal").replace(copy.with_name(_OLD_LOG))
+        _sync_folder(path.parent)
     for _ in range(RENAME_TRIES):
         with suppress(PermissionError):  # Windows refuses while a reader has the file open.
             copy.replace(path)
+            _sync_folder(path.parent)
             return
         time.sleep(0.2)
-    raise UserError(f"{path} cannot be replaced while another program has it open. Close that one.")
+    raise WriteError(
+        f"{path} cannot be replaced while another program has it open. Close that one."
+    )
+
+
+def _sync_folder(folder: Path) -> None:
+    """Makes a rename outlast a power cut. Windows and some network disks cannot sync a folder."""
+    with suppress(OSError):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
+
+
+def _discard_draft(path: Path) -> None:
+    """If the draft never took the file's place, the file gets its log back."""
+    folder = _beside(path, ".draft")
+    if (folder / path.name).exists() and (folder / _OLD_LOG).exists():
+        (folder / _OLD_LOG).replace(_beside(path, ".wal"))
+    shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager
 def disk_errors(path: Path) -> Iterator[None]:
+    """Turns a failure to write `path` into a WriteError."""
     try:
         yield
     except (OSError, duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as e:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
 
+from featurestore.compute.resources import resources
 from featurestore.errors import UserError
-from featurestore.storage.database import Connection, open_store
+from featurestore.storage.database import Connection, open_store, within
 from featurestore.storage.results import RESULTS, attach_results
 from featurestore.storage.sandbox import NotAQueryError, user_query
 
@@ -22,7 +24,7 @@ def open_both(store: Path) -> Connection:
 @contextmanager
 def answer(store: Path, query: str) -> Iterator[duckdb.DuckDBPyRelation]:
     """The query's result, while the block lasts."""
-    with open_both(store) as db:
+    with within(replace(resources(), folder=store.parent)), open_both(store) as db:
         try:
             yield user_query(db, query)
         except NotAQueryError:
@@ -30,6 +32,11 @@ def answer(store: Path, query: str) -> Iterator[duckdb.DuckDBPyRelation]:
                 'Only queries run here, like `fs sql "from readings limit 5"`: the warehouse is '
                 "read-only. To change it, change the project's files and run `fs build`; to save "
                 "a result, use --csv."
+            ) from None
+        except duckdb.OutOfMemoryException as error:
+            raise UserError(
+                f"{str(error).splitlines()[0]}. A query here may write no file, so it cannot spill "
+                "to disk. Narrow it, or run it in a DuckDB client."
             ) from None
         except duckdb.Error as error:
             raise UserError(str(error)) from None

@@ -19,6 +19,7 @@ _QUERIES = {duckdb.StatementType.SELECT, duckdb.StatementType.MULTI, duckdb.Stat
 # explains. Without external access, DuckDB still lets both write to the attached files, their logs
 # and the spill folder. So the file system goes too; files that are open already stay readable.
 _CONFINE = """
+    set temp_directory = '';
     set enable_external_access = false;
     set disabled_filesystems = 'LocalFileSystem';
     set python_enable_replacements = false;
@@ -33,7 +34,8 @@ class NotAQueryError(UserError):
 def user_query(db: Connection, text: str, /, **tables: pl.DataFrame) -> duckdb.DuckDBPyRelation:
     """The text's result, not yet computed. It sees `tables`, and what is attached to `db`.
 
-    From here on `db` can open no file and change no setting. DuckDB's errors are the caller's to word.
+    From here on `db` can open no file, not even to spill, and change no setting. DuckDB's errors
+    are the caller's to word.
     """
     if not value(db, "select current_setting('lock_configuration')"):
         db.execute(_CONFINE)

@@ -25,6 +25,7 @@ def run_query(table: Table, query: str, source: Source) -> Table:
         cells = pl.LazyFrame(dict(zip(table.headings, typed, strict=True)))
     try:
         with connect() as db:
+            db.execute("reset memory_limit")  # A file that is read whole is outside the budget.
             result = as_frame(user_query(db, query, file=cells.collect()))
     except NotAQueryError:
         raise UserError(
