@@ -17,7 +17,7 @@ def get(series: tuple[str, ...], at: str | None, as_json: bool) -> None:
     With --json, one series gives an object and several give a list.
     """
     # Given a time, the store reads these series alone, and does not load the state of all.
-    rows = options.project_store().get(series, at or datetime.now(UTC))
+    rows = options.project_store().get(series, datetime.now(UTC) if at is None else at)
     if as_json:
         output.print_json(rows if len(rows) > 1 else rows[0])
     elif len(rows) > _SIDE_BY_SIDE:

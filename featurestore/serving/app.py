@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from fastapi import FastAPI, HTTPException, Query, Request, Response
+from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 
-from featurestore.errors import UserError
+from featurestore.errors import UnreadableError, UserError, suggest
 from featurestore.serving import descriptions, replies
 from featurestore.serving.forecasts import newest_forecasts
 from featurestore.serving.guard import MOST_BYTES, Guard
@@ -18,10 +18,11 @@ from featurestore.serving.snapshots import Reader, Row, Snapshot, UnknownName
 At = Annotated[str | None, Query(description=replies.AT)]
 Names = Annotated[list[str], Query(min_length=1, max_length=replies.MOST_SERIES)]
 _SERIES_AT_ONCE = 50  # More are put together on a thread, so that other requests need not wait.
+_UNREADABLE = "The warehouse cannot be read."  # The cause would tell of the server's files.
 
 
 class Follower:
-    """The request that notices a new build loads it. Others meanwhile get the one before."""
+    """The newest build. The request that notices one loads it; others meanwhile get the last."""
 
     def __init__(self, file: Path) -> None:
         self._reader, self._is_loading = Reader(file), False
@@ -33,7 +34,7 @@ class Follower:
             try:
                 await run_in_threadpool(self._follow)
             except UserError:
-                raise HTTPException(503, "The warehouse cannot be opened.") from None
+                raise HTTPException(503, _UNREADABLE) from None
             finally:
                 self._is_loading = False
         return self._snapshot
@@ -56,6 +57,7 @@ def create_app(file: Path, token: str | None = None) -> FastAPI:
         f"and name {replies.MOST_SERIES:,} series. The header X-Build-Id names the build that answered.",
         responses=replies.REFUSALS,
         redoc_url=None,
+        dependencies=[Depends(_check_parameters)],
     )
     app.add_middleware(Guard, token=token)
     for error in (UserError, RequestValidationError):
@@ -125,16 +127,29 @@ def create_app(file: Path, token: str | None = None) -> FastAPI:
     return app
 
 
+async def _check_parameters(request: Request) -> None:
+    """FastAPI ignores what it does not know, so a misspelt `at` would give the present state."""
+    known = [parameter.alias for parameter in request.scope["route"].dependant.query_params]
+    for name in request.query_params:
+        if name not in known:
+            raise UserError(f'This request has no parameter "{name}". {suggest(name, known)}')
+        if name != "series" and len(request.query_params.getlist(name)) > 1:
+            raise UserError(f'The parameter "{name}" is given more than once.')
+
+
 def _reply(content: object, snapshot: Snapshot) -> Response:
     headers = {"X-Build-Id": str(snapshot.ledger.build_id)}
     return Response(msgspec.json.encode(content), headers=headers, media_type="application/json")
 
 
 async def _refusal(_: Request, error: Exception) -> Response:
-    detail = str(error)
-    if isinstance(error, RequestValidationError):
+    status, detail = 422, str(error)
+    if isinstance(error, UnknownName):
+        status = 404
+    elif isinstance(error, UnreadableError):
+        status, detail = 503, _UNREADABLE
+    elif isinstance(error, RequestValidationError):
         first = error.errors()[0]
         detail = f"{'.'.join(map(str, first['loc']))}: {first['msg']}."
     content = msgspec.json.encode({"detail": detail.encode(errors="replace").decode()})
-    status = 404 if isinstance(error, UnknownName) else 422
     return Response(content, status, media_type="application/json")

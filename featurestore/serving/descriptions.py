@@ -1,22 +1,25 @@
 """What the warehouse has: its features, its series, and how well each feature is filled."""
 
+from math import ceil
+
 from featurestore.datasets.tasks import task_spine, weather_mode
 from featurestore.errors import suggest
-from featurestore.features.catalog import (
+from featurestore.features.definitions import (
+    Age,
     Ahead,
     Calendar,
     Custom,
     Feature,
     Lag,
+    Lead,
     State,
-    Timing,
     Window,
 )
 from featurestore.features.join import Join
 from featurestore.project import CustomFeature
 from featurestore.serving.snapshots import Row, Snapshot, UnknownName, moment
-from featurestore.sql import literal, quoted
-from featurestore.storage.database import Connection, value
+from featurestore.sql import quoted
+from featurestore.storage.database import Connection, fetch, value
 
 _SERIES_SAMPLED = 20
 
@@ -27,10 +30,11 @@ def listing(snapshot: Snapshot) -> list[Row]:
 
 def series_listing(snapshot: Snapshot) -> list[Row]:
     with snapshot.connection() as db:
-        found = db.execute(
+        found = fetch(
+            db,
             "select series, region, timezone, unit, epoch_us(first_at), epoch_us(last_at) "
-            "from meta.series order by series"
-        ).fetchall()
+            "from meta.series order by series",
+        )
     names = ["series", "region", "timezone", "unit", "first_at", "last_at"]
     return [dict(zip(names, (*row[:4], *map(moment, row[4:])), strict=True)) for row in found]
 
@@ -69,9 +73,9 @@ def _origin(feature: Feature) -> tuple[str | None, list[str]]:
             return "load", [source]
         case Custom(name):
             return name, []
-        case Calendar() | Timing(needs_target=True):
+        case Calendar() | Lead():
             return None, ["calendar"]
-        case Timing(subject=table):
+        case Age(table):
             return table, [table]
     return "load", ["load"]
 
@@ -97,13 +101,15 @@ def _freshness(db: Connection, feature: Feature, table: str | None, measures: li
     """When it last got a value, and the newest time that its values describe."""
     if table is None:
         return {"available_at": None, "valid_at": None}
-    rows = f"history.{table} where measure = {literal(measures[0] if measures else None)}"
+    rows = f"history.{table} where measure = :measure"
     if isinstance(feature.definition, State | Custom):
         rows = f"features.{quoted(table)} where {quoted(feature.name)} is not null"
-    newest = db.execute(
+    [newest] = fetch(
+        db,
         f"select epoch_us(max(available_at)), epoch_us(max(valid_at)) from {rows} "
-        "and available_at <= now()"
-    ).fetchall()[0]
+        "and available_at <= now()",
+        measure=measures[0] if measures else None,
+    )
     return {"available_at": moment(newest[0]), "valid_at": moment(newest[1])}
 
 
@@ -115,7 +121,7 @@ def _nulls(db: Connection, snapshot: Snapshot, feature: Feature) -> Row:
             rows, among = f"features.{quoted(table)}", f"the rows of features.{table}"
         case _ if task:
             series = task.chosen_series or sorted(snapshot.regions)
-            sample = series[:: -(-len(series) // _SERIES_SAMPLED)]
+            sample = series[:: ceil(len(series) / _SERIES_SAMPLED)]
             join = Join(project.interval, weather_mode(project, task))
             rows = f"({join.query(task_spine(task, sample), [feature])})"
             part = f", for {len(sample)} of its series" if sample != series else ""

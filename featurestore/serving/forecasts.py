@@ -2,8 +2,8 @@
 
 from featurestore.errors import suggest
 from featurestore.serving.snapshots import Row, Snapshot, UnknownName
-from featurestore.sql import literal, literals, statement
-from featurestore.storage.database import attach, connect
+from featurestore.sql import statement
+from featurestore.storage.database import attach, connect, fetch, within
 from featurestore.storage.results import RESULTS
 
 
@@ -14,19 +14,18 @@ def newest_forecasts(
     project, results = snapshot.project, snapshot.file.with_name(RESULTS.file_name)
     if task is not None and task not in project.task:
         raise UnknownName(f'There is no task "{task}". {suggest(task, project.task)}')
-    query = statement(
-        "serving/newest_forecasts",
-        series=literal(series),
-        tasks=literals([task] if task else project.task),
-        at=literal("infinity" if at is None else project.timezone.moment(at)),
-    )
+    asked = {
+        "series": series,
+        "tasks": [task] if task else list(project.task),
+        "at": None if at is None else project.timezone.moment(at),
+    }
     rows: list[Row] = []
     if results.exists():
-        with connect() as db:  # The file changes apart from builds, so it is opened afresh.
+        # The file changes apart from builds, so it is opened afresh.
+        with within(snapshot.resources), connect() as db:
             attach(db, results, "results", RESULTS)
             db.execute("set enable_external_access = false")
-            found = db.sql(query)
-            rows = [dict(zip(found.columns, row, strict=True)) for row in found.fetchall()]
+            rows = [row for (row,) in fetch(db, statement("serving/newest_forecasts"), **asked)]
     if not rows:
         raise UnknownName(f'No such forecast of "{series}" is stored. `fs forecast` issues one.')
     return rows

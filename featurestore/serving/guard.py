@@ -21,6 +21,8 @@ def is_loopback(host: str) -> bool:
 
 @dataclass(frozen=True)
 class Guard:
+    """ASGI middleware that refuses strangers, and requests that are too large."""
+
     app: ASGIApp
     token: str | None
 

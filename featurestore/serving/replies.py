@@ -17,7 +17,7 @@ class Wanted(BaseModel):
 
 
 class Features(BaseModel):
-    """Beside these two, a number or null for each state feature of the catalog."""
+    """Also a number or null for each state feature, and each measure's age in hours."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -81,7 +81,7 @@ REFUSALS: dict[int | str, dict[str, Any]] = {
         404: "There is no such series, feature or forecast.",
         411: "The body has no stated length.",
         413: "The request is too large.",
-        422: "A parameter is wrong.",
-        503: "The warehouse cannot be opened.",
+        422: "A parameter is wrong or unknown.",
+        503: "The warehouse cannot be read.",
     }.items()
 }

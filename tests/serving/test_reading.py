@@ -2,16 +2,19 @@
 
 import json
 import re
+import shutil
 import subprocess
 from datetime import UTC, datetime
 
 import duckdb
 import httpx
+import psutil
 import pytest
 from fastapi.testclient import TestClient
-from support import FS, HOUR, ROOT, hours, load_source, utc
+from support import FS, HOUR, ROOT, hours, load_source, utc, weather_source
 
 from featurestore import Store, UserError
+from featurestore.serving import snapshots
 from featurestore.serving.app import create_app
 from featurestore.serving.server import checked_token
 
@@ -20,6 +23,11 @@ TOKEN = "0123456789abcdef"
 
 def client_of(project, token=None):
     return TestClient(create_app(project.store.file, token), base_url="http://127.0.0.1")
+
+
+def catalogued(rows):
+    """Without the age that only a served row has."""
+    return [{k: v for k, v in row.items() if k != "temperature_age_hours"} for row in rows]
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +41,9 @@ def test_every_way_of_reading_gives_the_same_row(shared, client, issue):
     at = utc(issue)
     got = Store(shared.store.file).get(["a", "b"], at)
     assert got[1]["ramp"] is not None
-    assert got == shared.store.sql(f"from features_as_of('{at}')").to_dicts()
+    assert catalogued(got) == shared.store.sql(f"from features_as_of('{at}')").to_dicts()
     trained = shared.store.dataset().filter(issued_at=at).unique("series").sort("series")
-    assert got == trained.select(list(got[0])).to_dicts()
+    assert catalogued(got) == trained.select(list(catalogued(got)[0])).to_dicts()
 
     as_json = [row | {"issued_at": f"{at:%Y-%m-%dT%H:%M:%SZ}"} for row in got]
     asked = {"series": ["a", "b"], "at": at.isoformat()}
@@ -70,6 +78,44 @@ def test_the_latest_row_follows_builds_and_holds_nothing_that_is_not_yet_due(pro
 
     project.store.file.unlink()
     assert client.get("/health").status_code == 503
+
+
+def test_each_measure_is_served_with_its_own_age(project):
+    """The thermometer stops after a day and the other two sensors earlier, while load goes on."""
+    project.configure(
+        load={"a": load_source(extra={"volts": "v"})},
+        weather={"w": weather_source(extra={"humidity": "rh"}, delay="1h")},
+    )
+    times = hours("2024-07-01", 240)
+    project.write("load.csv", "time,mw,v", [(t, 5, 230 if t < times[3] else "") for t in times])
+    weather = [(t, 25, 60 if t < times[12] else "") for t in times[:24]]
+    project.write("weather.csv", "time,temp,rh", weather)
+    project.fs("build")
+
+    def ages(row):
+        return [row[f"{name}_age_hours"] for name in ("load", "volts", "temperature", "humidity")]
+
+    assert ages(project.store.get("a", times[0])) == [None] * 4
+    assert ages(project.store.get("a", times[10])) == [0, 7, 1, 1]
+    late = project.store.get("a", times[200])
+    assert (late["temperature_latest"], ages(late)) == (25, [0, 197, 177, 189])
+    now = client_of(project).get("/features/a").json()
+    since = (datetime.fromisoformat(now["issued_at"]) - times[0]) / HOUR
+    assert ages(now) == pytest.approx([since - 240, since - 3, since - 23, since - 11])
+    assert "temperature_age_hours" in project.fs("get", "a").stdout
+    assert "temperature_age_hours" not in [f["name"] for f in project.store.catalog()]
+    assert "not a time" in project.fs("get", "a", "--at", "", exits=2).stderr
+
+
+def test_on_windows_a_server_holds_no_file_open_between_requests(shared, tmp_path, monkeypatch):
+    """There, no build could replace it."""
+    monkeypatch.setattr(snapshots, "_KEEPS_FILE_OPEN", False)
+    for file in (shared.store.file, shared.store.results):
+        shutil.copy(file, tmp_path)
+    client = TestClient(create_app(tmp_path / "store.duckdb"), base_url="http://127.0.0.1")
+    for path in ("/features/a", "/features/a?at=2024-03-01", "/forecasts/a", "/catalog/ramp"):
+        assert client.get(path).status_code == 200
+        assert not [f for f in psutil.Process().open_files() if f.path.startswith(str(tmp_path))]
 
 
 def test_list_and_describe(shared, client):
@@ -112,6 +158,12 @@ def test_forecasts_are_the_newest_stored_by_a_time(shared, client):
         ("/features/a?at=soon", None, 422, "not a time"),
         ("/features/a?at=0001-01-01T00:00%2B14:00", None, 422, "years"),
         ("/features", None, 422, "series"),
+        ("/features/a?as_of=2024-03-01", None, 422, 'no parameter "as_of"'),
+        ("/features?series=a&At=2024-03-01", None, 422, 'Did you mean "at"'),
+        ("/features/a?at=2024-03-01&at=2024-03-02", None, 422, "more than once"),
+        ("/features/a?at=", None, 422, "not a time"),
+        ("/features?at=2024-03-01", {"series": ["a"]}, 422, 'no parameter "at"'),
+        ("/forecasts/a?run=1", None, 422, 'no parameter "run"'),
         ("/forecasts/a?task=x", None, 404, "no task"),
         ("/forecasts/a?at=2020-01-01", None, 404, "fs forecast"),
         ("/features", {"series": ["a"], "sql": "select 1"}, 422, "sql"),
@@ -171,6 +223,7 @@ def test_the_state_of_daily_energy_is_served_too(new_project):
     )
     project.fs("build")
     row = project.store.get("b", "2024-03-11T14:00Z")
-    assert row == project.store.sql("from features_as_of('2024-03-11 14:00Z')").to_dicts()[1]
+    expected = project.store.sql("from features_as_of('2024-03-11 14:00Z')").to_dicts()[1:]
+    assert catalogued([row]) == expected
     assert row["energy_latest"] == pytest.approx(23 * 400, rel=0.03)
     assert "nulls" in project.fs("describe", "energy_lag_7d").stdout
