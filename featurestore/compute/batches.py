@@ -2,19 +2,18 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from math import ceil
 from typing import Any, TypeVar
 
+from featurestore.compute.pool import Pool
 from featurestore.compute.processes import processes
 from featurestore.compute.resources import Resources, resources, using
 
 Result = TypeVar("Result")
 Other = TypeVar("Other")
 Jobs = Iterable[Callable[[], Result]]
-Pool = AbstractContextManager[tuple[Executor, int]]
-"""An executor and the number of its workers, for as long as the block lasts."""
 
 
 def in_batches(sizes: dict[str, float], most: float) -> list[list[str]]:
@@ -24,15 +23,17 @@ def in_batches(sizes: dict[str, float], most: float) -> list[list[str]]:
     count = workers * ceil(count / workers) if count > 1 else count
     batches: dict[int, list[str]] = {}
     for name, size in sizes.items():
-        batches.setdefault(min(int((before + size / 2) * count / total), count - 1), []).append(
-            name
-        )
+        number = min(int((before + size / 2) * count / total), count - 1)
+        batches.setdefault(number, []).append(name)
         before += size
     return list(batches.values())
 
 
 def parallel_map(jobs: Jobs[Result], count: int, *, holds_gil: bool = False) -> Iterator[Result]:
-    """The results of `count` jobs, in order. A job may be sent elsewhere, so it must pickle."""
+    """The results of `count` jobs, in order. A job may be sent elsewhere, so it must pickle.
+
+    Without a cluster they run on threads, or in processes if they hold Python's lock, the GIL.
+    """
     given = resources()
     if given.cluster and count:
         from featurestore.compute.cluster import cluster
@@ -54,21 +55,24 @@ def thread_map(jobs: Jobs[Result], ahead: int = 0, threads: int = 0) -> Iterator
 
 
 def both(one: Callable[[], Result], other: Callable[[], Other]) -> tuple[Result, Other]:
+    """The results of two jobs that run at the same time."""
     jobs: list[Callable[[], Any]] = [one, other]
     first, second = thread_map(jobs, threads=2)
     return first, second
 
 
-def _in_order(pool: Pool, jobs: Jobs[Result], each: Resources, ahead: int = 0) -> Iterator[Result]:
+def _in_order(
+    started: AbstractContextManager[Pool], jobs: Jobs[Result], each: Resources, ahead: int = 0
+) -> Iterator[Result]:
     """Jobs are drawn only a few ahead of the results, which keeps memory bounded."""
     waiting: deque[Future[Result]] = deque()
-    with pool as (executor, workers):
+    with started as pool:
         for job in jobs:
-            waiting.append(executor.submit(_run, job, each))
-            if len(waiting) > workers + ahead:
-                yield waiting.popleft().result()
+            waiting.append(pool.executor.submit(_run, job, each))
+            if len(waiting) > pool.size + ahead:
+                yield pool.result(waiting.popleft())
         while waiting:
-            yield waiting.popleft().result()
+            yield pool.result(waiting.popleft())
 
 
 def _run(job: Callable[[], Result], given: Resources) -> Result:
@@ -77,9 +81,9 @@ def _run(job: Callable[[], Result], given: Resources) -> Result:
 
 
 @contextmanager
-def _threads(count: int) -> Iterator[tuple[Executor, int]]:
-    pool = ThreadPoolExecutor(count)
+def _threads(count: int) -> Iterator[Pool]:
+    executor = ThreadPoolExecutor(count)
     try:
-        yield pool, count
+        yield Pool(executor, count)
     finally:
-        pool.shutdown(cancel_futures=True)
+        executor.shutdown(cancel_futures=True)

@@ -3,20 +3,20 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from featurestore.compute.parcels import Parcel, run_parcel
+from featurestore.compute.pool import Pool
 from featurestore.compute.processes import ONE_THREAD, deaf_to_ctrl_c
 from featurestore.compute.resources import Resources
 from featurestore.compute.scratch import scratch
 from featurestore.errors import UserError
 
 try:
+    import dask
     import distributed
 except ImportError:
     raise UserError(
@@ -29,7 +29,7 @@ _SECONDS_WITHOUT_WORKERS = 60
 
 
 @contextmanager
-def cluster(given: Resources) -> Iterator[tuple[Executor, int]]:
+def cluster(given: Resources) -> Iterator[Pool]:
     with scratch(given.folder) as folder, ExitStack() as stack:
         address = stack.enter_context(_local(given)) if given.cluster == "local" else given.cluster
         try:
@@ -39,11 +39,12 @@ def cluster(given: Resources) -> Iterator[tuple[Executor, int]]:
                 f"The cluster at {given.cluster} cannot be reached ({str(error).splitlines()[0]}). "
                 "Give the address that `dask scheduler` prints, like tcp://HOST:8786, or `local`."
             ) from None
-        with client:
+        # A job carries its batch's rows, so Dask's warning about large ones does not apply.
+        with client, dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
             try:
                 workers = _checked_workers(client, folder)
-                with _Couriers(client, folder, 2 * workers) as couriers:
-                    yield couriers, 2 * workers  # One batch travels while another is worked on.
+                # Twice as many, so that one batch travels while another is worked on.
+                yield Pool(client.get_executor(pure=False), 2 * workers, _watchdog(client))
             except distributed.KilledWorker as error:
                 raise UserError(
                     "One batch ended every worker that took it, as happens when they have too little "
@@ -57,7 +58,7 @@ def cluster(given: Resources) -> Iterator[tuple[Executor, int]]:
 
 @deaf_to_ctrl_c()
 def _local(given: Resources) -> Any:
-    """With certificates made for the occasion, since whoever reaches a scheduler can run code."""
+    """A cluster on loopback. It uses TLS, since whoever reaches a scheduler can run code."""
     return distributed.LocalCluster(
         n_workers=given.workers,
         threads_per_worker=1,
@@ -71,7 +72,7 @@ def _local(given: Resources) -> Any:
 
 
 def _checked_workers(client: Any, folder: Path) -> int:
-    """How many batches the cluster takes at once."""
+    """The number of the workers' threads. Each worker must have this version and see `folder`."""
     with suppress(TimeoutError):
         client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
     threads = client.nthreads()
@@ -99,39 +100,19 @@ def _checked_workers(client: Any, folder: Path) -> int:
     return sum(threads.values())
 
 
-class _Couriers(ThreadPoolExecutor):
-    """Each thread packs a job, waits while the cluster does it, and unpacks the result."""
+def _watchdog(client: Any) -> Callable[[], None]:
+    """A check that the cluster is still there, since Dask would wait for workers for ever."""
+    deserted_at: float | None = None
 
-    def __init__(self, client: Any, folder: Path, count: int) -> None:
-        super().__init__(count)
-        self._client, self._folder, self._is_over = client, folder, False
-        self._executor = client.get_executor(pure=False)
+    def check() -> None:
+        nonlocal deserted_at
+        if client.status != "running":
+            raise CancelledError
+        deserted_at = None if client.nthreads() else deserted_at or time.monotonic()
+        if deserted_at and time.monotonic() - deserted_at > _SECONDS_WITHOUT_WORKERS:
+            raise UserError(
+                f"The cluster has had no workers for {_SECONDS_WITHOUT_WORKERS} s. Start some, "
+                "and try again."
+            )
 
-    def submit(self, job: Callable[..., Any], /, *arguments: Any, **named: Any) -> Future[Any]:
-        return super().submit(self._deliver, partial(job, *arguments, **named))
-
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = True) -> None:
-        self._is_over = True
-        super().shutdown(wait, cancel_futures=cancel_futures)
-
-    def _deliver(self, job: Callable[[], object]) -> object:
-        sent = Parcel.of(job, self._folder)
-        future, attended_at = (
-            self._executor.submit(run_parcel, sent, self._folder),
-            time.monotonic(),
-        )
-        while not wait([future], timeout=1).done:
-            if self._is_over or self._client.status != "running":
-                raise CancelledError
-            if self._client.nthreads():
-                attended_at = time.monotonic()
-            elif time.monotonic() - attended_at > _SECONDS_WITHOUT_WORKERS:
-                raise UserError(
-                    f"The cluster has had no workers for {_SECONDS_WITHOUT_WORKERS} s. Start some, "
-                    "and try again."
-                )
-        returned = future.result()
-        result = returned.open()
-        sent.discard()
-        returned.discard()
-        return result
+    return check

@@ -5,38 +5,39 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import BrokenExecutor, Executor
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from multiprocessing import resource_tracker
 
+from featurestore.compute.pool import Pool
 from featurestore.errors import UserError
 
 ONE_THREAD = dict.fromkeys(["POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], "1")
 
 
 @contextmanager
-def processes(count: int) -> Iterator[tuple[Executor, int]]:
+def processes(count: int) -> Iterator[Pool]:
     from loky import ProcessPoolExecutor
 
-    class Pool(ProcessPoolExecutor):  # type: ignore[misc]
-        # Submitting starts the workers, which would print a traceback on Ctrl-C until `_follow`.
+    class Executor(ProcessPoolExecutor):  # type: ignore[misc]
+        # Submitting starts the workers, which would print a traceback on Ctrl-C at first.
         submit = deaf_to_ctrl_c()(ProcessPoolExecutor.submit)
 
-    pool = Pool(count, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
+    executor = Executor(count, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD)
     try:
-        yield pool, count
+        yield Pool(executor, count)
     except BrokenExecutor as error:
         raise UserError(
             "A worker process was ended, as happens when memory runs out. Try again with a lower "
             "--memory, or with --threads 1."
         ) from error
     finally:
-        pool.shutdown(kill_workers=True)
+        executor.shutdown(kill_workers=True)
 
 
 @contextmanager
 def deaf_to_ctrl_c() -> Iterator[None]:
-    """Holds the signal back in this thread, and for good in the processes that it starts."""
+    """Blocks Ctrl-C in this thread for a while, and for good in the processes that it starts."""
     if os.name == "nt":
         yield
         return
@@ -48,9 +49,9 @@ def deaf_to_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _follow(parent: int) -> None:
+def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    if os.name != "nt":  # There a launcher stands between the two.
+    if os.name != "nt":  # On Windows a worker's parent is a launcher, not this program.
         end_with(parent)
 
 

@@ -13,13 +13,13 @@ from featurestore.errors import UserError
 GB = 10**9
 _UNITS = {"m": 10**6, "g": GB, "t": 10**12, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 _MEMORY_PER_WORKER = GB
-_AMPLE = 3 * GB
+_MEMORY_FOR_FULL_BATCHES = 3 * GB
 _MOST_THREADS = 1024
 
 
 @dataclass(frozen=True)
 class Resources:
-    """`memory` is in bytes. `folder` is where workers are left their inputs."""
+    """The limits on a piece of work. `memory` is in bytes, and `folder` is the warehouse's."""
 
     threads: int
     memory: int | None = None
@@ -46,7 +46,7 @@ class Resources:
 
     def fitting(self, rows: int) -> int:
         """A batch's usual number of rows, or fewer where memory is short."""
-        return min(rows, rows * self.memory // _AMPLE) if self.memory else rows
+        return min(rows, rows * self.memory // _MEMORY_FOR_FULL_BATCHES) if self.memory else rows
 
     def for_one_worker(self) -> "Resources":
         return replace(
@@ -77,6 +77,7 @@ _current: ContextVar[Resources] = ContextVar("resources")
 
 
 def resources() -> Resources:
+    """The limits in force: those of the enclosing `using`, or else the whole machine."""
     return _current.get(None) or Resources(cores())
 
 
