@@ -1,36 +1,28 @@
-"""Tables that fit the window, and never cut a value short."""
+"""Tables that fit the window, and never cut a value short. rich lays them out."""
 
 import math
 import re
 import sys
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
-from itertools import zip_longest
-from unicodedata import east_asian_width
 
 import click
 
-from featurestore.cli.output import line_width, plain, wrapped
+from featurestore.cli.output import line_width, plain
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_GAP = "  "
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_GAP = 2
 _NARROWEST_PROSE = 20
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Column:
-    cells: list[list[str]]  # The lines of each, with the heading first.
+    heading: str
+    cells: list[str]
     is_number: bool
-
-    @cached_property
-    def width(self) -> int:
-        return max(_width(line) for cell in self.cells for line in cell)
-
-    def padded(self, line: str) -> str:
-        gap = " " * (self.width - _width(line))
-        return gap + line if self.is_number else line + gap
+    width: int
+    wraps: bool = False
 
 
 def print_table(
@@ -44,28 +36,25 @@ def print_table(
     A table that is too wide has its prose wrapped, or else goes on below, where its first `keys`
     columns are repeated.
     """
-    columns = [
-        _Column(
-            [[_CONTROL.sub(" ", c)] for c in (name, *(_cell(row[at], digits) for row in rows))],
-            any(isinstance(row[at], int | float | Decimal) for row in rows),
-        )
-        for at, name in enumerate(headings)
-    ]
-    room = line_width()
-    blocks = _blocks(_with_prose_wrapped(columns, room), room, keys) if room else [columns]
-    click.echo("\n\n".join("\n".join(_lines(block)) for block in blocks))
+    from rich.cells import cell_len
 
-
-def _with_prose_wrapped(columns: list[_Column], room: int) -> list[_Column]:
-    prose = [c for c in columns if not c.is_number and any(" " in cell[0] for cell in c.cells[1:])]
-    if not prose or _span(columns) <= room:
-        return columns
-    widest = max(prose, key=lambda column: column.width)
-    left = room - _span(columns) + widest.width
-    if left < _NARROWEST_PROSE:  # It will have a block of its own.
-        left = max(room - columns[0].width - len(_GAP), _NARROWEST_PROSE)
-    narrow = replace(widest, cells=[wrapped(cell[0], left) or [""] for cell in widest.cells])
-    return [narrow if column is widest else column for column in columns]
+    columns = []
+    for at, name in enumerate(headings):
+        texts = [
+            _CONTROL.sub(" ", _text(value, digits)) for value in (name, *(r[at] for r in rows))
+        ]
+        is_number = any(isinstance(row[at], int | float | Decimal) for row in rows)
+        columns.append(_Column(texts[0], texts[1:], is_number, max(1, *map(cell_len, texts))))
+    room = line_width() or sys.maxsize
+    prose = [column for column in columns if any(" " in cell for cell in column.cells)]
+    if prose and _span(columns) > room:
+        widest = max(prose, key=lambda column: column.width)
+        left = room - _span(columns) + widest.width
+        if left < _NARROWEST_PROSE:  # It will have a block of its own.
+            left = max(room - columns[0].width - _GAP, _NARROWEST_PROSE)
+        words = " ".join([widest.heading, *widest.cells]).split(" ")
+        widest.width, widest.wraps = min(widest.width, max(left, *map(cell_len, words))), True
+    click.echo("\n\n".join(map(_drawn, _blocks(columns, room, keys))))
 
 
 def _blocks(columns: list[_Column], room: int, keys: int) -> list[list[_Column]]:
@@ -77,24 +66,31 @@ def _blocks(columns: list[_Column], room: int, keys: int) -> list[list[_Column]]
     return blocks
 
 
-def _lines(columns: list[_Column]) -> Iterator[str]:
-    for number, cells in enumerate(zip(*(column.cells for column in columns), strict=True)):
-        for line in zip_longest(*cells, fillvalue=""):
-            yield _GAP.join(map(_Column.padded, columns, line)).rstrip()
-        if number == 0:
-            yield ("─" if "utf" in (sys.stdout.encoding or "").lower() else "-") * _span(columns)
+def _drawn(columns: list[_Column]) -> str:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, padding=(0, _GAP, 0, 0), pad_edge=False, show_header=False)
+    for column in columns:
+        table.add_column(justify="right" if column.is_number else "left", width=column.width)
+    table.add_row(*(Text(column.heading) for column in columns))
+    if any(column.wraps for column in columns):
+        for row in zip(*(column.cells for column in columns), strict=True):
+            table.add_row(*map(Text, row))
+    elif columns[0].cells:  # rich is three times as quick with a whole column as one cell.
+        table.add_row(*(Text("\n".join(column.cells)) for column in columns))
+    drawn = Console(width=_span(columns) + _GAP).render_lines(table, pad=False)
+    heading, *lines = ("".join(part.text for part in line).rstrip() for line in drawn)
+    rule = "─" if "utf" in (sys.stdout.encoding or "").lower() else "-"
+    return "\n".join([heading, rule * _span(columns), *lines])
 
 
 def _span(columns: list[_Column]) -> int:
-    return sum(column.width + len(_GAP) for column in columns) - len(_GAP)
+    return sum(column.width + _GAP for column in columns) - _GAP
 
 
-def _width(text: str) -> int:
-    wide = 0 if text.isascii() else sum(east_asian_width(letter) in "WF" for letter in text)
-    return len(text) + wide
-
-
-def _cell(value: object, digits: int | None) -> str:
+def _text(value: object, digits: int | None) -> str:
     if isinstance(value, float) and math.isfinite(value):
         if digits is None:
             return f"{value:.12g}"

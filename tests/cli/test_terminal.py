@@ -18,7 +18,6 @@ import pytest
 from support import DAY_AHEAD, FS, ROOT, Project, hours, load_source, weather_source
 
 from featurestore.cli.main import main
-from featurestore.compute.scratch import scratch
 from featurestore.storage.publishing import sole_writer
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="needs signals and pseudo-terminals")
@@ -186,7 +185,7 @@ def test_reading_commands_import_nothing_heavy(grid):
         "import sys; from featurestore.cli.main import main\n"
         "for words in (['--help'], ['build'], ['sql', 'select 1'], ['get', 'north'], ['list']):\n"
         "    main(['-C', sys.argv[1], *words], standalone_mode=False)\n"
-        "print(sorted({'polars', 'numpy', 'rich'} & set(sys.modules)))"
+        "print(sorted({'polars', 'numpy', 'pandas', 'pyarrow'} & set(sys.modules)))"
     )
     printed = subprocess.check_output([sys.executable, "-c", program, grid.folder], text=True)
     assert printed.splitlines()[-1] == "[]"
@@ -248,9 +247,8 @@ def test_names_come_from_the_project_and_none_without_one(grid, tmp_path, line, 
 
 def files_of(project):
     found = (project.folder / "warehouse").rglob("*")
-    return {
-        path: path.stat().st_mtime_ns for path in found if path.is_file() and path.suffix != ".lock"
-    }
+    kept = (path for path in found if not path.name.endswith(".duckdb.lock"))
+    return {path: path.is_file() and path.stat().st_mtime_ns for path in kept}
 
 
 def interrupt(project, words, is_under_way):
@@ -265,11 +263,8 @@ def interrupt(project, words, is_under_way):
         said = process.communicate(timeout=15)[1]  # Ends only once its children have, too.
     finally:
         process.kill()
-    assert process.returncode == -signal.SIGINT, said
+    assert process.returncode in (-signal.SIGINT, 130), said  # A shell reports both as 130.
     assert said == "Interrupted. Nothing was left half-written.\n"
-    # As the next command does, if this one was too slow to clear up and was cut off.
-    with scratch(project.store.file.parent), sole_writer(project.store.file):
-        pass
     assert files_of(project) == before
 
 
