@@ -35,6 +35,7 @@ def stations(place: str | None, near: str | None, radius: float, limit: int, as_
     """List Meteostat's weather stations near a place.
 
     Coverage is the share of the last five years for which a station has hourly temperatures.
+    Stations that have stopped reporting are offered only after those that have not.
     """
     if bool(place) == bool(near):
         raise click.UsageError("Give one place, like `fs stations 39.95,-75.17`.")
@@ -42,6 +43,7 @@ def stations(place: str | None, near: str | None, radius: float, limit: int, as_
     from featurestore.sources.services.stations import (
         Station,
         best_stations,
+        doubt_about,
         stations_near,
     )
 
@@ -56,6 +58,6 @@ def stations(place: str | None, near: str | None, radius: float, limit: int, as_
     tables.print_table([f.name for f in fields(Station)], [astuple(s) for s in found[:limit]])
     if best := best_stations(found):
         ids = ", ".join(f'"{station.id}"' for station in best)
-        click.echo(
-            f"\nTo use the best of them:\n\n[weather.meteostat]\nmeteostat = [{ids}]", err=True
-        )
+        doubt = doubt_about(best)
+        opening = f"{doubt}\nTo use them" if doubt else "To use the best of them"
+        click.echo(f"\n{opening}:\n\n[weather.meteostat]\nmeteostat = [{ids}]", err=True)

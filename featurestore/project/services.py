@@ -1,7 +1,7 @@
 """What the project file says about weather services, in place of a file's keys."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from featurestore.errors import suggest
 from featurestore.project.durations import Duration
@@ -14,6 +14,8 @@ Point = tuple[float, float]
 
 @dataclass(frozen=True)
 class Service:
+    """A weather service: the keys that it takes, and its usual `delay`."""
+
     name: str
     key: str  # The project file's key that chooses it.
     delay: Duration
@@ -26,18 +28,35 @@ class Service:
                 raise ValueError(f"{key} has no meaning for {self.name}. Remove it")
         if isinstance(extra, dict):
             raise ValueError(f'list the extras of {self.name}, like extra = ["dew_point"]')
-        for name in set(extra or []) - set(EXTRAS):
-            raise ValueError(f'{self.name} has no extra "{name}". {suggest(name, EXTRAS)}')
+        if unknown := [name for name in extra or [] if name not in EXTRAS]:
+            raise ValueError(
+                f'{self.name} has no extra "{unknown[0]}". {suggest(unknown[0], EXTRAS)}'
+            )
 
 
-# Its files hold an observation within 24 hours.
+# Its files are documented to hold an observation within 24 hours. Later ones count as late.
 METEOSTAT = Service("Meteostat", "meteostat", Duration("24h"))
 # Global models typically take 4 to 6 hours to publish a run, and are sometimes late.
-OPEN_METEO = Service("Open-Meteo", "open_meteo", Duration("8h"), ("model",))
+OPEN_METEO = Service("Open-Meteo", "open_meteo", Duration("8h"), ("model", "archive"))
+_SLOWER_MODELS = {
+    "ukmo": Duration("12h"),  # Its open data comes four hours after the others.
+    # Its steps are six hours apart, so an hour may be interpolated from a later run's value.
+    "jma_gsm": Duration("14h"),
+    "jma_seamless": Duration("14h"),
+}
+
+
+def open_meteo_for(model: str | None) -> Service:
+    """Open-Meteo, with the delay of this weather model."""
+    delays = (delay for name, delay in _SLOWER_MODELS.items() if (model or "").startswith(name))
+    return replace(OPEN_METEO, delay=next(delays, OPEN_METEO.delay))
 
 
 def station_ids(written: StationIds) -> dict[str, str]:
-    """Each station's name in the warehouse, with its id at Meteostat."""
+    """Each station's name in the warehouse, with its id at Meteostat.
+
+    Stored project files are parsed again, so a mistyped id is only refused when it is downloaded.
+    """
     listed = written if isinstance(written, list | dict) else [written]
     named = listed if isinstance(listed, dict) else {str(one): one for one in listed}
     ids = {name: str(one) for name, one in named.items()}

@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from functools import partial
 from pathlib import Path
 from uuid import uuid4
 
-from featurestore.compute.progress import track
 from featurestore.errors import UserError, first_few
 from featurestore.project import Duration, Project, Source
 from featurestore.project.schema import as_list
@@ -23,7 +21,7 @@ from featurestore.sources.remote.databases import check_repeated_hour, read_rows
 from featurestore.sources.remote.locations import Location
 from featurestore.sources.remote.objects import RemoteFile, files_at
 from featurestore.sources.remote.selects import BEGINNING
-from featurestore.sources.services.web import DownloadError
+from featurestore.sources.services.web import DownloadError, attempt_all
 from featurestore.sql import statement
 from featurestore.storage.database import open_store, value
 from featurestore.storage.fingerprints import file_hash, fingerprint
@@ -106,16 +104,13 @@ class Copier:
                 files |= {file.name: file for file in files_at(Location.of(owner, address))}
             except DownloadError as error:
                 failed[str(error)].append(address)
-        pool = ThreadPoolExecutor(_AT_ONCE)
-        try:
-            jobs = {name: pool.submit(self._download, source, file) for name, file in files.items()}
-            for name, job in track(jobs.items(), f"Downloading {source.label}"):
-                try:
-                    fetched.changes += job.result()
-                except DownloadError as error:
-                    failed[str(error)].append(name)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        downloads = [partial(self._download, source, file) for file in files.values()]
+        outcomes = attempt_all(downloads, _AT_ONCE, f"Downloading {source.label}")
+        for name, outcome in zip(files, outcomes, strict=True):
+            if isinstance(outcome, DownloadError):
+                failed[str(outcome)].append(name)
+            else:
+                fetched.changes += outcome
         for cause, names in failed.items():
             fetched.fail(f"{owner}, {first_few(names, 3)}: not downloaded", cause)
         return fetched

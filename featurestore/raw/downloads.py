@@ -1,12 +1,10 @@
 """Downloads what the weather services have that the warehouse lacks, as changes to deliver."""
 
 import hashlib
-from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
 import polars as pl
 
-from featurestore.compute.progress import track
 from featurestore.project import ForecastSource, Kind, Project, Source
 from featurestore.raw.changes import Change, download_folder
 from featurestore.raw.deliveries import current_deliveries
@@ -14,9 +12,8 @@ from featurestore.raw.fetched import Fetched
 from featurestore.raw.ledger import Ledger, SeenFile
 from featurestore.sources.reading import Reading
 from featurestore.sources.services.pieces import CURRENT_FORECAST, Need, Part, Piece
-from featurestore.sources.services.web import DownloadError
+from featurestore.sources.services.web import DownloadError, attempt_all
 from featurestore.sources.times.clocks import INSTANT
-from featurestore.sql import literal
 from featurestore.storage.database import Connection, frame
 from featurestore.storage.fingerprints import fingerprint
 
@@ -24,35 +21,44 @@ Outcome = dict[Kind, Part] | DownloadError
 
 
 def download(db: Connection, project: Project, ledger: Ledger, *, replaying: bool) -> Fetched:
-    deliveries, done = current_deliveries(db, project, ledger), Fetched()
+    """`ledger` is the coming build's. `db` must hold its load, whose span decides the periods."""
+    deliveries, fetched = current_deliveries(db, project, ledger), Fetched()
     span = deliveries.filter(kind="load").select(pl.min("first_at"), pl.max("last_at"))
     first, last = span.cast(INSTANT).row(0)
-    horizon = max((task.horizon.end for task in project.task.values()), default=0)
-    interval = project.interval.seconds
     for source in project.sources():
-        if source.service:
-            runs = {name: _fetched_runs(db, source, name, ledger) for name in source.places}
-            need = Need(
-                ledger.built_at, replaying, first and (first, last), horizon, interval, runs
-            )
-            held = set(deliveries.filter(source=source.label)["name"])
-            outcomes = _fetch(source, need, ledger)
-            for station in source.places:
-                own = [(piece, got) for piece, got in outcomes if piece.station == station]
-                _sort_out(source, station, own, station in held, ledger, done)
-    return done
+        if not source.service:
+            continue
+        need = Need(
+            now=ledger.built_at,
+            replaying=replaying,
+            load_span=(first, last) if first else None,
+            horizon_seconds=max((task.horizon.end for task in project.task.values()), default=0),
+            interval_seconds=project.interval.seconds,
+            fetched_runs={name: _fetched_runs(db, source, name, ledger) for name in source.places},
+        )
+        held = deliveries.filter(source=source.label)
+        outcomes = _fetch(source, need, ledger, set(held["file"]))
+        for station in source.places:
+            own = [(piece, outcome) for piece, outcome in outcomes if piece.station == station]
+            fetched.add(_sorted_out(source, station, own, station in held["name"], ledger))
+    return fetched
 
 
 def _fetched_runs(db: Connection, source: Source, station: str, ledger: Ledger) -> list[datetime]:
-    query = f"""
-        select built_at from meta.files join meta.builds using (build_id)
-        where source = {literal(source.label)}
-            and file = {literal(download_folder(source, station) + CURRENT_FORECAST)}
-            and build_id >= {ledger.generations[source.label].build_id}"""
-    return frame(db, query)["built_at"].to_list()
+    builds = frame(
+        db,
+        "select built_at from meta.files join meta.builds using (build_id) "
+        "where source = :source and file = :file and build_id >= :since_build",
+        source=source.label,
+        file=download_folder(source, station) + CURRENT_FORECAST,
+        since_build=ledger.generations[source.label].build_id,
+    )
+    return builds["built_at"].to_list()
 
 
-def _fetch(source: Source, need: Need, ledger: Ledger) -> list[tuple[Piece, Outcome]]:
+def _fetch(
+    source: Source, need: Need, ledger: Ledger, files_with_values: set[str]
+) -> list[tuple[Piece, Outcome]]:
     if isinstance(source, ForecastSource):
         from featurestore.sources.services import open_meteo
 
@@ -63,37 +69,32 @@ def _fetch(source: Source, need: Need, ledger: Ledger) -> list[tuple[Piece, Outc
         plan, at_once = meteostat.pieces(source, need), meteostat.AT_ONCE
 
     def is_due(piece: Piece) -> bool:
-        seen = ledger.files.get((source.label, _file(source, piece, source.kind)))
-        return piece.stage is None or seen is None or seen.stat != _stat(source, piece)
+        file = _file(source, piece, source.kind)
+        seen = ledger.files.get((source.label, file))
+        if piece.stage is None or seen is None:
+            return True
+        if file in files_with_values:
+            return not seen.stat.startswith(_progress(source, piece))
+        return seen.stat != _stat(source, piece)  # A period is only empty at the server asked.
 
     with plan as pieces:
-        due, pool = list(filter(is_due, pieces)), ThreadPoolExecutor(at_once)
-        try:
-            jobs = [pool.submit(_attempt, piece) for piece in due]
-            outcomes = [job.result() for job in track(jobs, f"Downloading {source.label}")]
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        due = list(filter(is_due, pieces))
+        outcomes = attempt_all(
+            [piece.fetch for piece in due], at_once, f"Downloading {source.label}"
+        )
     return list(zip(due, outcomes, strict=True))
 
 
-def _attempt(piece: Piece) -> Outcome:
-    try:
-        return piece.fetch()
-    except DownloadError as error:
-        return error
-
-
-def _sort_out(
+def _sorted_out(
     source: Source,
     station: str,
     outcomes: list[tuple[Piece, Outcome]],
     has_values: bool,
     ledger: Ledger,
-    done: Fetched,
-) -> None:
-    """Turns one station's downloads into changes and failures. A failure records nothing."""
+) -> Fetched:
+    """One station's downloads as changes, notes and failures."""
     assert source.service
-    place = source.places[station]
+    place, service, fetched = source.places[station], source.service.name, Fetched()
     where = f"[{source.label}], station {station}" + (f" ({place})" if place != station else "")
     failed: dict[str, list[str]] = {}
     changes, empty = [], []
@@ -105,21 +106,23 @@ def _sort_out(
         if piece.stage and outcome[source.kind].found_nothing:
             empty.append(piece.period)
         changes += [_change(source, piece, kind, part) for kind, part in outcome.items()]
-    done.failures += [
-        f"{where}, {_listed(periods)}: not downloaded from {source.service.name}, because {cause}. "
-        "The next build tries again."
-        for cause, periods in failed.items()
-    ]
+    for cause, periods in failed.items():
+        fetched.fail(f"{where}, {_listed(periods)}: not downloaded from {service}", cause)
     if not has_values:  # The id or the address may be wrong, so no year is settled as empty.
         if changes and not failed:
-            done.notes.append(
-                f"{where}: {source.service.name} has nothing at all for it. Check it against "
+            fetched.notes.append(
+                f"{where}: {service} has nothing at all for it. Check it against "
                 "`fs stations LAT,LON`. Every build asks again."
             )
-        return
+        return fetched
     if empty:
-        done.notes.append(f"{where}: {source.service.name} has nothing for {_listed(empty)}.")
-    done.changes += [c for c in changes if c.seen != ledger.files.get((source.label, c.file))]
+        fetched.notes.append(f"{where}: {service} has nothing for {_listed(empty)}.")
+    fetched.changes = [c for c in changes if _is_new(c, ledger)]
+    return fetched
+
+
+def _is_new(change: Change, ledger: Ledger) -> bool:
+    return change.seen != ledger.files.get((change.source.label, change.file))
 
 
 def _change(source: Source, piece: Piece, kind: Kind, part: Part) -> Change:
@@ -135,6 +138,11 @@ def _file(source: Source, piece: Piece, kind: Kind) -> str:
 
 
 def _stat(source: Source, piece: Piece) -> str:
+    """An open piece is asked for by every build, so its server need not be remembered."""
+    return _progress(source, piece) + (f" {piece.server}" if piece.stage else "")
+
+
+def _progress(source: Source, piece: Piece) -> str:
     return f"{piece.stage or 'open'} {fingerprint(sorted(source.extras))}"
 
 

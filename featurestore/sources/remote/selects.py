@@ -43,6 +43,12 @@ def is_ordered(select: str) -> bool:
     return "order" in _words(select)
 
 
+def table_named(select: str) -> str | None:
+    """The first table that it reads, without its schema, if the name is a plain one."""
+    found = re.search(r"\bfrom\s+(?:\w+\.)*(\w+)", select, re.IGNORECASE)
+    return found[1] if found else None
+
+
 def _words(select: str) -> list[str]:
     """The words and semicolons outside comments, strings and quoted names, in lower case."""
     bare = re.sub(f"{_QUOTED}|{_COMMENT}", " ", select, flags=re.DOTALL)

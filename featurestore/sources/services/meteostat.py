@@ -6,6 +6,7 @@ here, because it would wait for one without end and report a failure as missing 
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -17,9 +18,10 @@ from meteostat import config
 from meteostat.core.providers import provider_service
 from meteostat.enumerations import Grade
 
+from featurestore.errors import UserError
 from featurestore.project import Kind, Source
 from featurestore.project.services import METEOSTAT
-from featurestore.sources.services.pieces import Need, Part, Piece
+from featurestore.sources.services.pieces import Need, Part, Piece, server_of
 from featurestore.sources.services.web import MOST_BYTES, DownloadError, Reply, Web, connected
 
 AT_ONCE = 4
@@ -28,7 +30,7 @@ _MODELS = [
 ]
 
 _LAG = timedelta(seconds=METEOSTAT.delay.seconds)
-_STRAGGLERS_BY = timedelta(days=30)
+_LATEST_ARRIVAL = timedelta(days=30)  # Observations have been seen to come nine days late.
 _FORECAST_REACH = timedelta(days=10)
 _TIME = ["year", "month", "day", "hour"]
 
@@ -55,7 +57,9 @@ def meteostat_web() -> AbstractContextManager[Web]:
 
 @contextmanager
 def pieces(source: Source, need: Need) -> Iterator[list[Piece]]:
-    years = {(need.now - _LAG).year, (need.now + _FORECAST_REACH).year}
+    for station_id in source.places.values():
+        _check_id(source, station_id)
+    years = {(need.now - _LATEST_ARRIVAL).year, (need.now + _FORECAST_REACH).year}
     if need.load_span:
         first, last = need.load_span
         years.update(range(first.year, min(last, need.now).year + 1))
@@ -66,28 +70,39 @@ def pieces(source: Source, need: Need) -> Iterator[list[Piece]]:
                 str(year),
                 _stage(year, need.now),
                 partial(_fetch, web, source, name, year, need),
+                server_of(config.hourly_endpoint),
             )
             for year in sorted(years, reverse=True)
             for name in source.places
         ]
 
 
+def _check_id(source: Source, station_id: str) -> None:
+    """Meteostat answers a wrong id as it does a year without data."""
+    if re.fullmatch(r"[A-Z0-9]{5}", station_id):
+        return
+    likely = station_id.upper().zfill(5) if station_id.isdigit() else station_id.upper()
+    hint = f'Did you mean "{likely}"? ' if len(likely) == 5 and likely != station_id else ""
+    raise UserError(
+        f'[{source.label}]: "{station_id}" is not a station id, which is five capitals or digits. '
+        f"{hint}`fs stations LAT,LON` finds them."
+    )
+
+
 def _stage(year: int, now: datetime) -> str | None:
-    """A year is read until its last hour is due, and once more for the values that came late."""
-    age = now - datetime(year + 1, 1, 1, tzinfo=UTC)
-    return None if age < _LAG else "over" if age < _STRAGGLERS_BY else "settled"
+    """A year is read by every build until its late observations are in, and then once more."""
+    is_open = now - datetime(year + 1, 1, 1, tzinfo=UTC) < _LATEST_ARRIVAL
+    return None if is_open else "complete"
 
 
 def _fetch(web: Web, source: Source, name: str, year: int, need: Need) -> dict[Kind, Part]:
     url = config.hourly_endpoint.replace("{year}", str(year))
-    hours = web.get(url.replace("{station}", source.places[name]), _read)
+    hours = _with_clear_skies(web.get(url.replace("{station}", source.places[name]), _read))
     values = pl.concat(_values(hours, measure) for measure in (source.measure, *source.extras))
     is_past = pl.col("valid_at") <= need.now
     observed = values.filter(is_past, "observed").with_columns(stated_at=None)
     parts: dict[Kind, Part] = {"weather": Part.of(name, observed)}
-    # An observation counts from its due time, as in any backtest. Until then it is in the run.
-    unknown_from = need.now - max(_LAG, timedelta(seconds=source.delay_seconds))
-    run = values.filter(pl.col("valid_at") > unknown_from)
+    run = values.filter(pl.col("valid_at") > _run_begins(observed, source, need.now))
     knows_more = need.replaying and (
         config.hourly_endpoint == type(config).hourly_endpoint
         or not values.filter(~is_past, "observed").is_empty()
@@ -97,12 +112,44 @@ def _fetch(web: Web, source: Source, name: str, year: int, need: Need) -> dict[K
     return parts
 
 
+def _run_begins(observed: pl.DataFrame, source: Source, now: datetime) -> datetime:
+    """Where the observations that a forecast can use end, and so where the run takes over.
+
+    An observation counts from its due time, as in any backtest. Where they are days late, the
+    model's values bridge the time since the last one.
+    """
+    due_to = now - max(_LAG, timedelta(seconds=source.delay_seconds))
+    newest: datetime | None = (
+        observed.filter(measure=source.measure).select(pl.max("valid_at")).item()
+    )
+    oldest_bridged = now - _LATEST_ARRIVAL
+    return min(due_to, max(newest or oldest_bridged, oldest_bridged))
+
+
 def _values(hours: pl.DataFrame, measure: str) -> pl.DataFrame:
     value, columns = _MEASURES[measure]
-    observed = pl.all_horizontal(~pl.col(f"{c}_source").is_in([*_MODELS, "model"]) for c in columns)
+    observed = pl.all_horizontal(map(_is_observed, columns))
     return hours.select(
         "valid_at", measure=pl.lit(measure), value=value, observed=observed
     ).drop_nulls("value")
+
+
+def _is_observed(column: str) -> pl.Expr:
+    return ~pl.col(f"{column}_source").is_in([*_MODELS, "model"])
+
+
+def _with_clear_skies(hours: pl.DataFrame) -> pl.DataFrame:
+    """Meteostat takes no cloud cover from a METAR that says the sky is clear, and fills in a model's.
+
+    So where a station's METARs give clouds at all, one that gives none is an observation of zero.
+    """
+    reports_clouds = (pl.col("cldc_source") == "metar").any()
+    has_cover = (pl.col("cldc").is_not_null() & _is_observed("cldc")).fill_null(False)
+    is_clear = reports_clouds & (pl.col("temp_source") == "metar") & ~has_cover
+    return hours.with_columns(
+        cldc=pl.when(is_clear).then(0.0).otherwise("cldc"),
+        cldc_source=pl.when(is_clear).then("temp_source").otherwise("cldc_source"),
+    )
 
 
 def _read(reply: Reply) -> pl.DataFrame:

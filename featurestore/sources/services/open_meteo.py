@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,8 @@ import msgspec
 import polars as pl
 
 from featurestore.project import DAY, HOUR, ForecastSource, Kind
-from featurestore.sources.services.pieces import CURRENT_FORECAST, Need, Part, Piece
+from featurestore.project.services import Point
+from featurestore.sources.services.pieces import CURRENT_FORECAST, Need, Part, Piece, server_of
 from featurestore.sources.services.web import DownloadError, Reply, Web, connected
 from featurestore.sources.times.clocks import INSTANT
 
@@ -23,9 +25,10 @@ ADDRESS = "https://{api}.open-meteo.com"
 TIMEOUT_SECONDS, RETRIES = 60.0, 3
 FREE_CALLS_PER_MINUTE = 600
 
-_ARCHIVE_BEGINS = date(2021, 3, 1)
+_ARCHIVE_BEGINS, _JMA_ARCHIVE_BEGINS = date(2021, 3, 1), date(2018, 1, 1)
 _MOST_LEAD_DAYS, _MOST_FORECAST_DAYS = 7, 16
 _HOURS_BETWEEN_RUNS = 6
+_FORBIDDEN = 403
 # Builds this close together have stored what was really known between them.
 _FETCHED_RUN_LASTS = "36h"
 _VARIABLES = {
@@ -43,16 +46,33 @@ def pieces(source: ForecastSource, need: Need) -> Iterator[list[Piece]]:
         TIMEOUT_SECONDS, RETRIES, partial(_without_key, key), _pause_when_limited
     ) as web:
         api = _Api(web, key, os.environ.get("OPEN_METEO_URL", "").rstrip("/"), source, need)
+        server = server_of(api.address("previous-runs-api"))
         current = [
-            Piece(name, CURRENT_FORECAST, None, partial(api.current, name))
+            Piece(name, CURRENT_FORECAST, None, partial(api.current, name), server)
             for name in source.places
             if not need.replaying  # Today's forecast was not known then.
         ]
-        yield current + [
-            Piece(name, f"{first:%Y-%m}", api.stage(last), partial(api.archive, name, first, last))
+        archive = [
+            Piece(
+                name,
+                f"{first:%Y-%m}",
+                api.stage(last),
+                partial(api.archive, name, first, last),
+                server,
+            )
             for first, last in reversed(_months(need, api.lead_days))
-            for name in source.places
+            for name, point in source.points.items()
+            if first >= _archive_begins(source.model, point)
         ]
+        yield current + archive
+
+
+def _archive_begins(model: str | None, point: Point) -> date:
+    """Left to choose, Open-Meteo takes JMA's model within these bounds."""
+    latitude, longitude = point
+    in_japan = 27.4 <= latitude < 42.65 and 125 <= longitude < 145
+    is_jma = in_japan if model in (None, "best_match") else str(model).startswith("jma")
+    return _JMA_ARCHIVE_BEGINS if is_jma else _ARCHIVE_BEGINS
 
 
 def _months(need: Need, lead_days: int) -> list[tuple[date, date]]:
@@ -60,7 +80,7 @@ def _months(need: Need, lead_days: int) -> list[tuple[date, date]]:
     if need.load_span is None:
         return []
     first, last = (min(at, need.now).date() for at in need.load_span)
-    first, reach = max(first.replace(day=1), _ARCHIVE_BEGINS), timedelta(days=lead_days)
+    first, reach = max(first.replace(day=1), _JMA_ARCHIVE_BEGINS), timedelta(days=lead_days)
     months = []
     while first <= last + reach:
         following = (first + timedelta(days=31)).replace(day=1)
@@ -84,12 +104,18 @@ def _pause_when_limited(body: bytes) -> float:
 
 @dataclass
 class _Api:
+    """The requests of one source in one build."""
+
     web: Web
     key: str = field(repr=False)
     own_address: str
     source: ForecastSource
     need: Need
     _calls: list[tuple[float, float]] = field(default_factory=list)  # (when, weight)
+    _archive_refusal: str = ""
+
+    def address(self, api: str) -> str:
+        return self.own_address or ADDRESS.format(api=f"customer-{api}" if self.key else api)
 
     @property
     def lead_days(self) -> int:
@@ -119,7 +145,18 @@ class _Api:
     def archive(self, name: str, first: date, last: date) -> dict[Kind, Part]:
         span = {"start_date": str(first), "end_date": str(last)}
         leads = list(range(1, self.lead_days + 1))
-        values = self._hourly("previous-runs-api", name, leads, (last - first).days + 1, span)
+        if self._archive_refusal:  # It would be the same for every month and place.
+            raise DownloadError(self._archive_refusal)
+        try:
+            values = self._hourly("previous-runs-api", name, leads, (last - first).days + 1, span)
+        except DownloadError as error:
+            if error.status != _FORBIDDEN:
+                raise
+            self._archive_refusal = (
+                f"{error}. Past runs need the Professional plan or above. To do without them, set "
+                "archive = false"
+            )
+            raise DownloadError(self._archive_refusal) from None
         fetched = pl.DataFrame(
             {"fetched_at": self.need.fetched_runs[name]}, {"fetched_at": INSTANT}
         )
@@ -162,9 +199,8 @@ class _Api:
         }
         if not key and not self.own_address:
             self._keep_to_free_rate(max(1.0, len(variables) / 10 * max(1.0, days / 14)))
-        address = self.own_address or ADDRESS.format(api=f"customer-{api}" if key else api)
         given = {name: value for name, value in params.items() if value}
-        return self.web.get(f"{address}/v1/forecast", partial(_read, variables), given)
+        return self.web.get(f"{self.address(api)}/v1/forecast", partial(_read, variables), given)
 
     def _keep_to_free_rate(self, weight: float) -> None:
         while sum(spent for _, spent in self._calls) + weight >= FREE_CALLS_PER_MINUTE:
@@ -189,14 +225,18 @@ def _as_runs(values: pl.DataFrame, overlap_hours: int) -> pl.DataFrame:
 
 
 class _Answer(msgspec.Struct):
+    """The parts of a reply that are read."""
+
     reason: str = ""
     utc_offset_seconds: int = 0
     hourly: dict[str, list[float | str | None]] = {}
 
 
 def _read(variables: dict[str, tuple[str, int]], reply: Reply) -> pl.DataFrame:
+    # It has sent a bare nan, which is not JSON, as the latitude of a good forecast.
+    body = re.sub(rb"(?<=[:,\[])\s*-?nan(?=\s*[,\]}])", b"null", reply.body)
     try:
-        answer = msgspec.json.decode(reply.body, type=_Answer)
+        answer = msgspec.json.decode(body, type=_Answer)
     except msgspec.DecodeError:
         answer = _Answer()
     if reply.status != 200:

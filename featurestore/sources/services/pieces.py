@@ -15,6 +15,8 @@ CURRENT_FORECAST = "current forecast"
 
 @dataclass(frozen=True)
 class Need:
+    """What decides which pieces a build needs."""
+
     now: datetime
     replaying: bool  # `now` is in the past, so a reply may know more than anyone did then.
     load_span: tuple[datetime, datetime] | None
@@ -31,6 +33,12 @@ class Piece:
     period: str
     stage: str | None
     fetch: Callable[[], dict[Kind, "Part"]]
+    server: str  # Who is asked. Another may have what this one lacked.
+
+
+def server_of(address: str) -> str:
+    """Its host and port, without any user name or password."""
+    return address.partition("://")[2].partition("/")[0].rpartition("@")[2]
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Finds Meteostat's stations near a point, and says how well each has reported."""
 
 import math
+import sqlite3
 import time
 from contextlib import closing
 from dataclasses import dataclass
@@ -31,11 +32,15 @@ _HOURLY = [
 ]
 _CHOSEN = 3
 _RECENT = timedelta(days=5 * 365)
+SILENT_AFTER = timedelta(days=60)  # The inventory is not brought up to date every day.
 
 
 @dataclass(frozen=True)
 class Station:
-    """`coverage` is the share of the period with hourly temperatures; None where that is not listed."""
+    """A weather station. `first`, `last` and `coverage` are of its observed hourly temperatures.
+
+    `coverage` is their share of a period; None where the list of stations has no inventory.
+    """
 
     id: str
     name: str
@@ -62,34 +67,69 @@ def stations_near(
             "latitude comes first, and a longitude to the west is negative. `fs stations --radius` "
             "looks further."
         )
-    spans = _reported(list(found.index))
-    return [
-        Station(
-            *(row["id"], row["name"], row["country"], row["latitude"], row["longitude"]),
-            None if row["elevation"] is None or math.isnan(row["elevation"]) else row["elevation"],
-            round(row["distance"] / 1000, 1),
-            min((first for first, _, _ in own), default=None),
-            max((last for _, last, _ in own), default=None),
-            _coverage(own, *(period or (today - _RECENT, today))) if spans else None,
+    inventory, stations = _reported(list(found.index)), []
+    for row in found.reset_index().to_dict("records"):
+        spans = inventory.get(row["id"], [])
+        has_elevation = row["elevation"] is not None and not math.isnan(row["elevation"])
+        station = Station(
+            id=row["id"],
+            name=row["name"],
+            country=row["country"],
+            latitude=row["latitude"],
+            longitude=row["longitude"],
+            elevation=row["elevation"] if has_elevation else None,
+            km=round(row["distance"] / 1000, 1),
+            first=min((first for first, _, _ in spans), default=None),
+            last=max((last for _, last, _ in spans), default=None),
+            coverage=_coverage(spans, *(period or (today - _RECENT, today))) if inventory else None,
         )
-        for row in found.reset_index().to_dict("records")
-        for own in [spans.get(row["id"], [])]
-    ]
+        stations.append(station)
+    return stations
 
 
-def best_stations(stations: list[Station]) -> list[Station]:
-    """The nearest with good coverage; if none has it, those that have the most."""
-    good = [s for s in stations if s.coverage is None or s.coverage >= GOOD_COVERAGE]
-    return (good or sorted((s for s in stations if s.coverage), key=lambda s: -(s.coverage or 0)))[
-        :_CHOSEN
-    ]
+def best_stations(stations: list[Station], until: date | None = None) -> list[Station]:
+    """The nearest that report and have good coverage; without an inventory, just the nearest.
+
+    A station that has stopped gives a live forecast nothing. It is chosen after those that have not,
+    and only if it lasted `until` the period's end, or has the history that they lack.
+    """
+    if any(station.coverage is None for station in stations):
+        return stations[:_CHOSEN]
+    fullest = sorted((s for s in stations if s.coverage), key=lambda s: -(s.coverage or 0))
+    good = [s for s in stations if (s.coverage or 0) >= GOOD_COVERAGE]
+    newest = max((s.last for s in stations if s.last), default=date.max)
+
+    def lasting(among: list[Station], day: date) -> list[Station]:
+        return [s for s in among if s.last and s.last >= min(day, newest) - SILENT_AFTER]
+
+    if live := lasting(good, newest):
+        ranked = live + lasting(good, until or newest)
+    else:
+        ranked = lasting(fullest, newest)[:1] + (good or fullest)
+    return list(dict.fromkeys(ranked))[:_CHOSEN]
+
+
+def doubt_about(chosen: list[Station]) -> str | None:
+    """Why `best_stations` may not serve a live forecast, if there is a reason."""
+    if any(station.coverage is None for station in chosen):
+        return (
+            "Meteostat's list does not say today which stations report, so these are only the "
+            "nearest. Some may have no observations: check them with `fs stations` later."
+        )
+    last = max((station.last for station in chosen if station.last), default=None)
+    if last and last < datetime.now(UTC).date() - SILENT_AFTER:
+        return (
+            f"Meteostat lists no observation from these stations after {last}. For live forecasts, "
+            "look further with `fs stations LAT,LON --radius 300`."
+        )
+    return None
 
 
 def _reported(ids: list[str]) -> dict[str, list[tuple[date, date, float]]]:
     """For each station, the (first day, last day, share of hours) of each hourly provider."""
+    if not _has_inventory(Path(config.stations_db_file)):
+        return {}
     with closing(meteostat.stations.connect()) as db:
-        if not db.execute("select 1 from sqlite_master where name = 'inventory'").fetchall():
-            return {}
         rows = db.execute(
             "select station, provider, start, end, completeness from inventory where parameter = "
             f"'temp' and start > '' and end > '' and station in ({', '.join('?' * len(ids))})",
@@ -106,6 +146,12 @@ def _reported(ids: list[str]) -> dict[str, list[tuple[date, date, float]]]:
     return spans
 
 
+def _has_inventory(path: Path) -> bool:
+    """The list at Meteostat's fallback address has none."""
+    with closing(sqlite3.connect(path)) as db:
+        return bool(db.execute("select 1 from sqlite_master where name = 'inventory'").fetchall())
+
+
 def _coverage(spans: list[tuple[date, date, float]], first: date, last: date) -> float:
     """The mean, over the period's weeks, of the best provider's share."""
     days = [first + timedelta(days=n) for n in range(0, (last - first).days + 1, 7)]
@@ -116,7 +162,8 @@ def _coverage(spans: list[tuple[date, date, float]], first: date, last: date) ->
 def _refresh_list() -> None:
     """Keeps the library's list of stations fresh. Its own download would keep a broken one."""
     path = Path(config.stations_db_file)
-    if path.exists() and time.time() - path.stat().st_mtime < config.stations_db_ttl:
+    is_fresh = path.exists() and time.time() - path.stat().st_mtime < config.stations_db_ttl
+    if is_fresh and _has_inventory(path):
         return
     cause = "no address is set"
     with meteostat_web() as web:

@@ -2,13 +2,15 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
 import httpx
 
+from featurestore.compute.progress import track
 from featurestore.errors import UserError
 
 MOST_BYTES = 256 * 1024**2
@@ -25,9 +27,9 @@ Parsed = TypeVar("Parsed")
 class DownloadError(Exception):
     """The message gives the cause. `pause` is the least wait before another try; None for never."""
 
-    def __init__(self, cause: str, pause: float | None = 0.0) -> None:
+    def __init__(self, cause: str, pause: float | None = 0.0, status: int | None = None) -> None:
         super().__init__(cause)
-        self.pause = pause
+        self.pause, self.status = pause, status
 
 
 class _NoAnswerError(DownloadError):
@@ -50,7 +52,8 @@ class Reply:
         """The error for a reply that is not the data. Only a server's own trouble may pass."""
         cause = f"the reply was {self.status} {httpx.codes.get_reason_phrase(self.status)}".strip()
         passing = self.status >= 500 or self.status == 408
-        return DownloadError(f"{cause}: {reason}" if reason else cause, 0.0 if passing else None)
+        message = f"{cause}: {reason}" if reason else cause
+        return DownloadError(message, 0.0 if passing else None, self.status)
 
 
 @dataclass
@@ -78,7 +81,7 @@ class Web:
             except DownloadError as error:
                 tries = self.retries if self._failures < _FAILURES_BEFORE_NO_RETRIES else 0
                 if error.pause is None or error.pause > LONGEST_PAUSE_SECONDS or attempt >= tries:
-                    raise DownloadError(self._count_failure(error)) from None
+                    raise DownloadError(self._count_failure(error), status=error.status) from None
                 time.sleep(max(error.pause, FIRST_PAUSE_SECONDS * 2**attempt))
                 attempt += 1
             else:
@@ -117,6 +120,24 @@ class Web:
             pause = float(asked) if asked.isdecimal() else self.pause_when_limited(bytes(body))
             raise _TooManyRequestsError("its rate limit is used up (429)", pause)
         return Reply(response.status_code, bytes(body), response.headers)
+
+
+def attempt_all(
+    downloads: Sequence[Callable[[], Parsed]], at_once: int, label: str
+) -> list[Parsed | DownloadError]:
+    """Each download's result or failure, in order. `label` is shown with the progress."""
+
+    def attempt(download: Callable[[], Parsed]) -> Parsed | DownloadError:
+        try:
+            return download()
+        except DownloadError as error:
+            return error
+
+    pool = ThreadPoolExecutor(at_once)
+    try:
+        return [job.result() for job in track([pool.submit(attempt, d) for d in downloads], label)]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # Ctrl-C must not wait for the queue.
 
 
 def one_line(message: str) -> str:
