@@ -15,6 +15,7 @@ from duckdb import DuckDBPyConnection as Connection
 from featurestore.compute.resources import GB, Resources, resources, using
 from featurestore.errors import UnreadableError, UserError
 from featurestore.sql import literal, literals, quoted
+from featurestore.storage.cancelling import connections
 from featurestore.storage.damage import damage_behind
 from featurestore.storage.formats import STORE, FileFormat
 
@@ -36,6 +37,7 @@ def connect() -> Connection:
     """
     given = resources()
     db = duckdb.connect(config={"autoinstall_known_extensions": False, "threads": given.threads})
+    connections.add(db)
     if given.memory:
         limit_memory(db)
     db.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")

@@ -263,7 +263,7 @@ def interrupt(project, words, is_under_way):
         said = process.communicate(timeout=15)[1]  # Ends only once its children have, too.
     finally:
         process.kill()
-    assert process.returncode in (-signal.SIGINT, 130), said  # A shell reports both as 130.
+    assert process.returncode == -signal.SIGINT, said  # Which a shell reports as 130.
     assert said == "Interrupted. Nothing was left half-written.\n"
     assert files_of(project) == before
 
