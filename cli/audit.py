@@ -1,3 +1,5 @@
+"""`fs audit`: the search for leaks."""
+
 from collections import Counter
 from dataclasses import asdict
 
@@ -36,7 +38,8 @@ def audit(samples: int, seed: int, as_json: bool) -> None:
             f"({', '.join(f'{reason}: {count}' for reason, count in reasons)})."
         )
         for finding in result.findings:
-            output.say(f"{f'features/{finding.file}: ' if finding.file else ''}{finding.message}")
+            place = f"features/{finding.file}: " if finding.file else ""
+            output.say(place + finding.message)
         for failure in result.failures:
             output.say(failure)
         if result.passed:

@@ -10,15 +10,17 @@ from msgspec import structs
 
 from featurestore.compute.progress import track
 from featurestore.errors import UserError
-from featurestore.features.catalog import Custom, Feature, catalog, taken_names
+from featurestore.features.catalog import catalog, taken_names
 from featurestore.features.custom.files import FOLDER, declared, is_plain, may_run
-from featurestore.features.custom.findings import Flawed
+from featurestore.features.custom.inspection import inspect
+from featurestore.features.custom.mismatches import UnsoundError
 from featurestore.features.custom.readings import uses_weather
 from featurestore.features.custom.replay import Replay
 from featurestore.features.custom.runner import Runner
-from featurestore.features.custom.trial import Trial
-from featurestore.history.grid import SECOND
-from featurestore.history.versions import NEVER
+from featurestore.features.custom.trial import FeatureTrial
+from featurestore.features.definitions import Custom, Feature
+from featurestore.history.grid import MICROSECONDS
+from featurestore.history.versions import END_OF_TIME
 from featurestore.pipeline.inputs import BEGINNING
 from featurestore.pipeline.regions import Area
 from featurestore.project import DAY, CustomFeature, Project
@@ -26,7 +28,7 @@ from featurestore.sql import quoted, statement
 from featurestore.storage.database import Connection, append
 from featurestore.storage.fingerprints import fingerprint
 
-_REACHES_BACK = 2 * DAY * SECOND  # Past the gap before a new value, on any grid.
+_REACHES_BACK = 2 * DAY * MICROSECONDS  # Past the gap before a new value, on any grid.
 _NOT_RUN = "Python that is stored in a warehouse is never run, and the project has no such file."
 
 
@@ -51,7 +53,7 @@ class Changed:
         """From the times of their earliest new values."""
         load = {name: at - _REACHES_BACK for name, at in series.items()}
         weather = {
-            name: min(regions[area.name] - _REACHES_BACK, load.get(name, NEVER))
+            name: min(regions[area.name] - _REACHES_BACK, load.get(name, END_OF_TIME))
             for area in areas
             if area.name in regions
             for name in area.series
@@ -60,7 +62,10 @@ class Changed:
 
 
 class CustomBuild:
-    """`stored` and `recipes` are by name: what each table was, and now is, computed from."""
+    """The step of a build that tries each file in `features/` and fills its table.
+
+    `stored` and `recipes` are by name: what each table was, and now is, computed from.
+    """
 
     def __init__(
         self,
@@ -102,7 +107,8 @@ class CustomBuild:
         before = self.published.pop(file.name, None)
         twins = [other.file for other in self.shelf.files if other.name == file.name]
         if len(twins) > 1 and file.file != (before.file if before else twins[0]):
-            self.published |= {file.name: before} if before else {}
+            if before:
+                self.published[file.name] = before
             return f"Its name is that of {FOLDER}/{before.file if before else twins[0]}. Rename it."
         try:
             self._publish(declared(file), runner, seed)
@@ -118,7 +124,7 @@ class CustomBuild:
             except UserError as error:
                 last_error = error
         replay = Replay(self.db, self.project, runner, before)
-        if isinstance(last_error, Flawed):  # What it gave before cannot be trusted either.
+        if isinstance(last_error, UnsoundError):  # What it gave before cannot be trusted either.
             replay.create_table()
         replay.forget({name: at for name, at in self._since(before).items() if at <= BEGINNING})
         self.db.execute(statement("pipeline/custom_expire", table=replay.table))
@@ -126,13 +132,12 @@ class CustomBuild:
         return f"{problem} Its columns are null until it is fixed."
 
     def _publish(self, feature: CustomFeature, runner: Runner, seed: int) -> None:
-        def recipe(columns: tuple[str, ...]) -> str:
-            return fingerprint(feature.fingerprint, columns)
+        trial = FeatureTrial(self.db, self.project, runner, feature, seed)
+        stored, is_causal = self.stored.get(feature.name), trial.inspection.is_causal
 
-        stored, trial = (
-            self.stored.get(feature.name),
-            Trial(self.db, self.project, runner, feature, seed),
-        )
+        def recipe(columns: tuple[str, ...]) -> str:
+            return fingerprint(feature.fingerprint, columns, is_causal)
+
         # One that has passed is still tried on recent weeks, which may show what its past did not.
         is_known = any(stored == recipe(known.columns) for known in self.shelf.published)
         feature = structs.replace(feature, columns=trial.run(recent=is_known))
@@ -142,7 +147,7 @@ class CustomBuild:
                 raise UserError(f'Its column "{name}" has a name that is taken. Choose another.')
             if not is_plain(name):
                 raise UserError(f'Name its column "{name}" in lower-case letters, digits and _.')
-        replay = Replay(self.db, self.project, runner, feature)
+        replay = Replay(self.db, self.project, runner, feature, is_causal)
         with _all_or_nothing(self.db):
             if stored == recipe(feature.columns):
                 replay.recompute(self._since(feature))
@@ -168,7 +173,8 @@ def compute_again(
             try:
                 if not may_run(feature, folder):
                     raise UserError(_NOT_RUN)
-                _from_the_beginning(Replay(db, project, runner, feature))
+                is_causal = inspect(db, project, runner, feature).is_causal
+                _from_the_beginning(Replay(db, project, runner, feature, is_causal))
             except UserError as error:
                 raise UserError(
                     f"{FOLDER}/{feature.file}, as that build had it, cannot be computed again. "

@@ -2,7 +2,7 @@
 -- Grain: case. Input: cases (case, issued_at).
 select
     cases."case" as piece, cases."case" as series, epoch_us(cases.issued_at) as known_at,
-    greatest(state.step - $back, min(version.step)) as first, state.step as last
+    greatest(state.step - :back, min(version.step)) as first, state.step as last
 from cases
 asof join features.load as state
     on state.series = cases."case" and state.available_at <= cases.issued_at

@@ -13,6 +13,23 @@ with versions as (
     where measure = 'temperature'
 ),
 
+-- The highest and lowest loads, and the sharpest spikes and dips.
+rare_values as (
+    select series, available_at
+    from (
+        select
+            series, available_at, value,
+            value - (lag(value) over by_step + lead(value) over by_step) / 2 as spike
+        from history.load
+        semi join audited using (series)
+        where measure = 'load' and quality = 'observed' and superseded_at is null
+        window by_step as (partition by series order by step)
+    )
+    window own as (partition by series)
+    qualify value in (min(value) over own, max(value) over own)
+        or spike in (min(spike) over own, max(spike) over own)
+),
+
 moments as (
     select series, superseded_at as moment,
         if(quality = 'forecast', 'forecast run', 'revision') as reason
@@ -29,6 +46,11 @@ moments as (
 
     union all
 
+    select series, available_at, 'rare value'
+    from rare_values
+
+    union all
+
     select s.series, c.valid_at + interval 1 hour, 'clock change'
     from (
         from features.calendar
@@ -41,5 +63,5 @@ moments as (
 
 select series, epoch_us(moment) as issued_at, reason
 from (select distinct * from moments)
-qualify row_number() over (partition by reason order by hash(series, moment, $seed)) <= $count
+qualify row_number() over (partition by reason order by hash(series, moment, :seed)) <= :count
 order by all

@@ -8,7 +8,7 @@ with own as not materialized (
 
 select owner, epoch_us(available_at) as at, step as head, load_latest is not null as is_fresh
 from own
-where available_at >= since_at and available_at >= $earliest
+where available_at >= since_at and available_at >= :earliest
 
 union all
 
@@ -16,5 +16,5 @@ select
     owner, epoch_us(since_at) - 1,
     arg_max(step, available_at), arg_max(load_latest is not null, available_at)
 from own
-where available_at < since_at and available_at < $latest
+where available_at < since_at and available_at < :latest
 group by owner, since_at

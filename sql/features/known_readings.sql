@@ -12,7 +12,7 @@ known_load as (
     left join (
         select * replace (coalesce(superseded_at, 'infinity') as superseded_at)
         from history.load
-        where quality != 'forecast' and step between $first and $last and series in ($series)
+        where quality != 'forecast' and step between :first and :last and series in :series
     ) as version
         on version.series = asked.series and version.step = asked.step
         and version.available_at <= asked.known_at and asked.known_at < version.superseded_at
@@ -25,7 +25,7 @@ known_weather as (
     left join (
         select * replace (coalesce(superseded_at, 'infinity') as superseded_at)
         from history.weather
-        where quality != 'forecast' and step between $first and $last
+        where quality != 'forecast' and step between :first and :last
     ) as version
         on version.region = asked.region and version.step = asked.step
         and version.available_at <= asked.known_at and asked.known_at < version.superseded_at

@@ -9,7 +9,7 @@ import duckdb
 import pytest
 from support import Project, hours, load_source, utc
 
-from featurestore.features.custom.trial import Trial
+from featurestore.features.custom.trial import FeatureTrial
 
 W = "partition by series order by valid_at"
 DAY_TOTAL = """
@@ -132,7 +132,7 @@ def test_a_finding_names_the_column_the_moment_and_both_values(audited):
         f"and valid_at = '{found['at']}'::timestamptz + interval 1 hour"
     )
     assert (found["found"], found["expected"]) == (next_load, None)
-    for part in ("leaky_lead", found["at"], f"{next_load:g}", "null"):
+    for part in ("leaky_lead", found["at"][:16], f"{next_load:g}", "null"):
         assert part in found["message"]
 
 
@@ -149,7 +149,12 @@ def test_an_honest_store_passes_at_every_hour_weekday_gap_and_clock_change(share
     times = [datetime.fromisoformat(case["issued_at"]).astimezone(zone) for case in result["cases"]]
     assert {time.hour for time in times} == set(range(24))
     assert {time.weekday() for time in times} == set(range(7))
-    assert {case["reason"] for case in result["cases"]} == {"ordinary", "gap", "clock change"}
+    assert {case["reason"] for case in result["cases"]} == {
+        "ordinary",
+        "gap",
+        "clock change",
+        "rare value",
+    }
     assert (result["passed"], result["assumed"]) == (True, 100)
 
 
@@ -178,7 +183,9 @@ def test_a_leak_that_a_build_found_fails_the_audit_whatever_it_samples(new_proje
     project = new_project()
     write(project, "early", TWINS["lead"][0])
     project.fs("build", exits=3)
-    monkeypatch.setattr(Trial, "run", lambda *_, **__: ())  # As if its sample had missed the rows.
+    monkeypatch.setattr(
+        FeatureTrial, "run", lambda *_, **__: ()
+    )  # As if its sample had missed the rows.
     [failure] = project.store.audit(samples=1).failures
     assert "leaks the future" in failure
 

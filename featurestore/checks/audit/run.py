@@ -1,4 +1,4 @@
-"""One audit from start to finish."""
+"""One audit: what training sets get from the store, against a recompute from what was known."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,20 +12,21 @@ from featurestore.checks.audit.cutting import as_known
 from featurestore.checks.audit.sampling import sample_cases, with_targets
 from featurestore.checks.quality.arrivals import arrivals
 from featurestore.compute.progress import track
+from featurestore.datasets.joining import joined
 from featurestore.datasets.tasks import weather_mode
 from featurestore.errors import UserError
-from featurestore.features.catalog import Custom, Feature
 from featurestore.features.custom.files import FOLDER, declared, feature_files, may_run
-from featurestore.features.custom.findings import Finding, Flawed, differing
+from featurestore.features.custom.mismatches import Mismatch, UnsoundError, differing
 from featurestore.features.custom.readings import known_readings, steps_back
 from featurestore.features.custom.runner import Runner
-from featurestore.features.custom.trial import Trial
+from featurestore.features.custom.trial import FeatureTrial
+from featurestore.features.definitions import Custom, Feature
 from featurestore.features.join import Join
 from featurestore.pipeline.inputs import BEGINNING, Inputs, read_inputs
 from featurestore.project import CustomFeature, Project
 from featurestore.raw.ledger import read_ledger
-from featurestore.sql import literal, statement
-from featurestore.storage.database import Connection, frame, newest_build
+from featurestore.sql import statement
+from featurestore.storage.database import Connection, fetch, frame, newest_build
 
 _CASES_AT_ONCE = 200
 _MOST_SAMPLES = 10_000
@@ -33,8 +34,9 @@ _MOST_SAMPLES = 10_000
 
 @dataclass
 class Audit:
-    """`cases` is (series, issued_at, reason). `failures` are users' features that do not run.
+    """What an audit compared, and what it found.
 
+    `cases` is (series, issued_at, reason). `failures` are faults that no single value shows.
     `assumed` is the percentage of the audited series' values whose availability comes from `delay`.
     """
 
@@ -42,7 +44,7 @@ class Audit:
     assumed: float
     features: int = 0
     values: int = 0
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Mismatch] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -65,70 +67,120 @@ def audit(db: Connection, folder: Path | None, samples: int, seed: int) -> Audit
         if task.weather == "perfect"
     ]
     with Runner() as runner:
-        runnable = _try_files(db, project, folder, runner, seed, result)
-        features = [
-            f
-            for f in inputs.features
-            if not isinstance(f.definition, Custom) or any(f.name in r.columns for r in runnable)
-        ]
-        result.features = len(features)
-        found: dict[str, Finding] = {}
-        for part in track(list(cases.iter_slices(_CASES_AT_ONCE)), "Auditing"):
-            spine = with_targets(part, project)
-            stored = _joined(db, project, spine, features)
-            with as_known(db, inputs, part) as scratch:
-                built_in = [f for f in features if not isinstance(f.definition, Custom)]
-                known = _joined(scratch, project, spine.with_columns(series="case"), built_in)
-                for feature in runnable:
-                    own = _custom(scratch, project, runner, feature, part)
-                    known = known.join(own, on="case", how="left", maintain_order="left")
-            result.values += stored.height * len(features)
-            for finding in _compare(stored, known, features):
-                found.setdefault(finding.column, finding)
-        result.findings += found.values()
+        auditor = _Auditor(db, inputs, runner, result)
+        sound = auditor.try_files(folder, seed)
+        auditor.compare(cases, sound)
     return result
+
+
+@dataclass(frozen=True)
+class _Auditor:
+    """The two halves of an audit. Each adds what it finds to `result`."""
+
+    db: Connection
+    inputs: Inputs
+    runner: Runner
+    result: Audit
+
+    def try_files(self, folder: Path | None, seed: int) -> list[CustomFeature]:
+        """Tries users' files as they are now and as published. Returns the published that pass."""
+        project, result = self.inputs.project, self.result
+        files = {(f.file, f.fingerprint): f for f in (feature_files(folder) if folder else [])}
+        published = {(f.file, f.fingerprint): f for f in project.custom}
+        if folder is None:
+            result.failures += project.held_back
+        sound = []
+        for key, feature in track(list((files | published).items()), "Trying users' features"):
+            if not may_run(feature, folder):
+                note = (
+                    f"{FOLDER}/{feature.file} is not audited: Python in a warehouse is never run."
+                )
+                result.notes.append(note)
+            elif self._passes(feature, seed):
+                if key in published:
+                    sound.append(feature)
+                else:
+                    result.failures += _held_back(self.db, feature)
+        return sound
+
+    def _passes(self, feature: CustomFeature, seed: int) -> bool:
+        place, result = f"{FOLDER}/{feature.file}", self.result
+        try:
+            trial = FeatureTrial(self.db, self.inputs.project, self.runner, declared(feature), seed)
+            trial.run()
+        except UnsoundError as error:
+            result.findings += error.mismatches
+            if not error.mismatches:
+                result.failures.append(f"{place}: {error}")
+            return False
+        except UserError as error:
+            result.failures.append(f"{place} cannot be run. {error}")
+            return False
+        if not trial.inspection.is_causal:
+            result.notes.append(
+                f"{place} is computed once for each moment, which is slow, because of a step that "
+                f"might read later rows: {trial.inspection.concerns[0].step}."
+            )
+        return True
+
+    def compare(self, cases: pl.DataFrame, custom: list[CustomFeature]) -> None:
+        """Compares the built-in features, and the columns of these files, at every case."""
+        project, result = self.inputs.project, self.result
+        built_in = [f for f in self.inputs.features if not isinstance(f.definition, Custom)]
+        columns = {name for feature in custom for name in feature.columns}
+        features = built_in + [f for f in self.inputs.features if f.name in columns]
+        result.features = len(features)
+        found: dict[str, Mismatch] = {}
+        for part in track(list(cases.iter_slices(_CASES_AT_ONCE)), "Auditing"):
+            spine = with_targets(part, project).with_row_index("_place")
+            with as_known(self.db, self.inputs, part) as scratch:
+                own = [_custom(scratch, project, self.runner, feature, part) for feature in custom]
+                for join in _joins(project):
+                    known = _without_bounds(scratch, join, spine, built_in)
+                    for values in own:
+                        known = known.join(values, on="case", how="left", maintain_order="left")
+                    stored = _as_in_training(self.db, join, spine, features)
+                    result.values += stored.height * len(features)
+                    for mismatch in _mismatches(stored, known[stored["_place"]], features):
+                        found.setdefault(mismatch.column, mismatch)
+        result.findings += found.values()
 
 
 def _held_back(db: Connection, feature: CustomFeature) -> list[str]:
     """What the last build found in this very text, on rows that another sample may miss."""
     with suppress(duckdb.CatalogException):  # No build has had such a feature yet.
         query = (
-            f"select problem from meta.custom_features where build_id = {newest_build(db)} and "
-            f"fingerprint = {literal(feature.fingerprint)} and problem is not null"
+            "select problem from meta.custom_features "
+            "where build_id = :build and fingerprint = :text and problem is not null"
         )
-        return [problem for (problem,) in db.execute(query).fetchall()]
+        rows = fetch(db, query, build=newest_build(db), text=feature.fingerprint)
+        return [problem for (problem,) in rows]
     return []
 
 
-def _try_files(
-    db: Connection, project: Project, folder: Path | None, runner: Runner, seed: int, result: Audit
-) -> list[CustomFeature]:
-    """Tries the files as they are now and as they were published. Returns the published that pass."""
-    published = {(f.file, f.fingerprint): f for f in project.custom}
-    files = {(f.file, f.fingerprint): f for f in (feature_files(folder) if folder else [])}
-    result.failures += project.held_back if folder is None else ()
-    passed = []
-    for key, feature in track(list((files | published).items()), "Trying users' features"):
-        place = f"{FOLDER}/{feature.file}"
-        if not may_run(feature, folder):
-            result.notes.append(f"{place} is not audited: Python in a warehouse is never run.")
-            continue
-        try:
-            Trial(db, project, runner, declared(feature), seed).run()
-            passed += [feature] if key in published else []
-            result.failures += _held_back(db, feature) if key not in published else []
-        except Flawed as error:
-            result.findings += error.findings
-        except UserError as error:
-            result.failures.append(f"{place} cannot be run. {error}")
-    return passed
+def _joins(project: Project) -> list[Join]:
+    """One for each weather mode in use, but for `perfect`, which makes no claim to be honest."""
+    modes = {weather_mode(project, task) for task in (None, *project.task.values())}
+    return [Join(project.interval, mode) for mode in sorted(modes) if mode != "perfect"]
 
 
-def _joined(
-    db: Connection, project: Project, spine: pl.DataFrame, features: list[Feature]
+def _as_in_training(
+    db: Connection, join: Join, spine: pl.DataFrame, features: list[Feature]
 ) -> pl.DataFrame:
-    query = Join(project.interval, weather_mode(project, None)).query("from audited", features)
-    return frame(db, query, audited=spine.with_row_index("_row")).sort("_row")
+    """Joined by the code that makes training sets, with its scan bounds.
+
+    Bounds around all the cases leave out little. So the newest case is also joined alone, as a live
+    forecast would be.
+    """
+    newest = spine.filter(pl.col("case") == pl.col("case").get(pl.col("issued_at").arg_max()))
+    return pl.concat(joined(db, join, rows, features) for rows in (spine, newest))
+
+
+def _without_bounds(
+    scratch: Connection, join: Join, spine: pl.DataFrame, features: list[Feature]
+) -> pl.DataFrame:
+    query = join.query("from audited", features)
+    return frame(scratch, query, audited=spine.with_columns(series="case")).sort("_place")
 
 
 def _custom(
@@ -139,30 +191,30 @@ def _custom(
     cases: pl.DataFrame,
 ) -> pl.DataFrame:
     """(case, columns...): the feature run on each case's lookback alone, under the series' name."""
-    query = statement("checks/audit_lookbacks", back=steps_back(feature, project))
-    spans = frame(scratch, query, cases=cases)
+    query = statement("checks/audit_lookbacks")
+    spans = frame(scratch, query, cases=cases, back=steps_back(feature, project))
     rows = [pl.DataFrame(schema={"case": pl.String} | dict.fromkeys(feature.columns, pl.Float64))]
     if not spans.is_empty():
-        readings = known_readings(scratch, project, feature, spans).partition_by("series")
-        for own in readings:
-            case = cases.filter(case=own["series_name"][0]).row(0, named=True)
-            names = {"series": "series", "series_name": "series", "region": "region"}
-            alone = own.with_columns(**{k: pl.lit(case[v]) for k, v in names.items()})
+        for readings in known_readings(scratch, project, feature, spans).partition_by("series"):
+            case = cases.filter(case=readings["series_name"][0]).row(0, named=True)
+            series, region = pl.lit(case["series"]), pl.lit(case["region"])
+            alone = readings.with_columns(series=series, series_name=series, region=region)
             last = runner.run(feature, alone).tail(1)
             rows.append(last.select(pl.lit(case["case"]).alias("case"), *feature.columns))
     return pl.concat(rows)
 
 
-def _compare(
+def _mismatches(
     stored: pl.DataFrame, known: pl.DataFrame, features: list[Feature]
-) -> Iterator[Finding]:
+) -> Iterator[Mismatch]:
+    """The first of each feature that has one."""
     for feature in features:
         name = feature.name
-        for row in differing(stored[name], known[name]).head(1):
-            series, issued_at, target_at = stored["series", "issued_at", "target_at"].row(row)
+        if len(rows := differing(stored[name], known[name])):
+            series, issued_at, target_at = stored["series", "issued_at", "target_at"].row(rows[0])
             target_at = None if feature.kind == "state" else target_at
-            values = stored[name][row], known[name][row]
-            yield Finding("store", name, series, issued_at, *values, target_at=target_at)
+            values = stored[name][rows[0]], known[name][rows[0]]
+            yield Mismatch("store", name, series, issued_at, *values, target_at=target_at)
 
 
 def _assumed(db: Connection, inputs: Inputs, cases: pl.DataFrame) -> float:

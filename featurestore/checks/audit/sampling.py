@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from featurestore.features.custom.trial import sampled_series
-from featurestore.history.grid import SECOND, UTC_TIME, Grid
+from featurestore.features.custom.samples import sampled_series
+from featurestore.history.grid import MICROSECONDS, UTC_TIME, Grid
 from featurestore.project import DAY, HOUR, Project
 from featurestore.sql import statement
 from featurestore.storage.database import Connection, frame
@@ -20,7 +20,7 @@ def sample_cases(db: Connection, project: Project, count: int, seed: int) -> pl.
     """(case, series, issued_at, reason) and the series' region, calendar and timezone.
 
     `count` ordinary times go round the hours and weekdays; 168 meet every pair. To them come the
-    moments just before, at and after some clock changes, gaps and revisions.
+    moments just before, at and after some clock changes, gaps, revisions and rare values.
     """
     audited = sampled_series(db, _MOST_SERIES, seed).select("series")
     places = frame(db, "from meta.series semi join audited using (series)", audited=audited)
@@ -34,9 +34,9 @@ def sample_cases(db: Connection, project: Project, count: int, seed: int) -> pl.
         day += timedelta((n - day.weekday()) % 7)
         clock = time(n % 24, chance.choice([0, 0, 29]))
         ordinary.append((span["series"], datetime.combine(day, clock, zone).astimezone(UTC)))
-    query = statement("checks/audit_moments", seed=f"({seed:d})", count=max(count // 24, 1))
-    unusual = frame(db, query, audited=audited).join(
-        pl.DataFrame({"shift": [-1, 0, 20 * HOUR * SECOND]}), how="cross"
+    query = statement("checks/audit_moments")
+    unusual = frame(db, query, audited=audited, seed=seed, count=max(count // 24, 1)).join(
+        pl.DataFrame({"shift": [-1, 0, 20 * HOUR * MICROSECONDS]}), how="cross"
     )
     cases = [
         pl.DataFrame(ordinary, ["series", "issued_at"], orient="row").select(
@@ -58,7 +58,7 @@ def with_targets(cases: pl.DataFrame, project: Project) -> pl.DataFrame:
     spines = []
     for (zone,), own in cases.join(leads, how="cross").group_by("timezone"):
         grid = Grid(project.interval.seconds, str(zone))
-        step = grid.step(pl.col("issued_at").cast(pl.Int64) + pl.col("lead") * SECOND)
+        step = grid.step(pl.col("issued_at").cast(pl.Int64) + pl.col("lead") * MICROSECONDS)
         target_at = grid.start(step).cast(UTC_TIME)
         spines.append(own.select("case", "series", "issued_at", target_at=target_at))
     return pl.concat(spines).unique().sort("series", "issued_at", "target_at", "case")

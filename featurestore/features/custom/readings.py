@@ -6,7 +6,7 @@ from featurestore.features.catalog import CALENDAR_COLUMNS, degree_days, extras
 from featurestore.features.custom.files import words
 from featurestore.history.grid import UTC_TIME
 from featurestore.project import CustomFeature, Project
-from featurestore.sql import literal, literals, quoted, statement
+from featurestore.sql import literal, quoted, statement
 from featurestore.storage.database import Connection, frame
 
 
@@ -35,6 +35,12 @@ def weather_columns(project: Project) -> list[str]:
     return [*measures(project)["weather_measures"], *(d.kind for d in degree_days())]
 
 
+def measures_in(readings: pl.DataFrame, project: Project) -> list[str]:
+    """Those of the columns that hold load or weather."""
+    names = [*measures(project)["load_measures"], *weather_columns(project)]
+    return [name for name in names if name in readings.columns]
+
+
 def uses_weather(feature: CustomFeature, project: Project) -> bool:
     """One that names no weather column gets none, and so need not follow the weather's changes."""
     return not words(feature).isdisjoint(weather_columns(project))
@@ -61,12 +67,14 @@ def known_readings(
     )
     with_weather = uses_weather(feature, project)
     query = statement(
-        "features/known_readings",
-        **readings_columns(project),
-        first=f"({spans['first'].min()!s})",
-        last=f"({spans['last'].max()!s})",
-        series=literals(spans["series"].unique()),
-        with_weather=with_weather,
+        "features/known_readings", **readings_columns(project), with_weather=with_weather
     )
-    rows = frame(db, query, wanted=wanted)
+    rows = frame(
+        db,
+        query,
+        wanted=wanted,
+        first=spans["first"].min(),
+        last=spans["last"].max(),
+        series=spans["series"].unique().to_list(),
+    )
     return rows if with_weather else rows.drop(weather_columns(project))

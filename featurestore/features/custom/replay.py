@@ -1,8 +1,8 @@
 """A user's feature as state: its value at the newest interval, each time that its inputs changed.
 
-While values only arrive in order, one run over the whole stretch gives every moment's value, since
-a feature that passed its trial never looks ahead. A revision or a late value within the lookback
-starts a new piece, which the feature sees as another series.
+While values only arrive in order, one run over the whole stretch gives every moment's value of a
+causal feature. A revision or a late value within the lookback starts a new piece, which the feature
+sees as another series. For a feature that is not known to be causal, every moment starts one.
 """
 
 from collections.abc import Iterator
@@ -10,13 +10,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from featurestore.compute.progress import track
 from featurestore.errors import UserError
 from featurestore.features.custom.readings import known_readings, steps_back, uses_weather
 from featurestore.features.custom.runner import ROWS_PER_RUN, Runner
-from featurestore.history.grid import SECOND, UTC_TIME
+from featurestore.history.grid import MICROSECONDS, UTC_TIME
 from featurestore.history.versions import in_order, same_as
 from featurestore.project import CustomFeature, Project
-from featurestore.sql import literal, quoted, statement
+from featurestore.sql import quoted, statement
 from featurestore.storage.database import Connection, append, frame, run
 
 _MOMENT = ["owner", "at"]
@@ -24,10 +25,13 @@ _MOMENT = ["owner", "at"]
 
 @dataclass(frozen=True)
 class Replay:
+    """Writes one feature's table. `is_causal` is what `inspection.py` found of it."""
+
     db: Connection
     project: Project
     runner: Runner
     feature: CustomFeature
+    is_causal: bool = False
 
     @property
     def table(self) -> str:
@@ -57,13 +61,16 @@ class Replay:
             append(
                 self.db, self.table, moments.filter(~pl.col("is_fresh"))["series", "available_at"]
             )
-            for spans in self._spans(moments.filter("is_fresh")):
+            runs = self._spans(moments.filter("is_fresh"))
+            for spans in track(runs, f"Computing {self.feature.file}"):
                 append(self.db, self.table, self._state(spans))
 
     def _batches(self, since: dict[str, int]) -> Iterator[pl.DataFrame]:
         known = frame(self.db, "select series, region, first_at, last_at from meta.series")
         span = pl.col("last_at") - pl.max_horizontal("first_at", "since_at")
-        steps = span.cast(pl.Int64).clip(0).fill_null(0) // (self.project.interval.seconds * SECOND)
+        steps = span.cast(pl.Int64).clip(0).fill_null(0) // (
+            self.project.interval.seconds * MICROSECONDS
+        )
         starts = known.join(_starts(since), on="series").sort("series")
         for batch in starts.with_columns(batch=steps.cum_sum() // ROWS_PER_RUN).partition_by(
             "batch"
@@ -71,16 +78,19 @@ class Replay:
             yield batch.with_row_index("owner")
 
     def _moments(self, starts: pl.DataFrame) -> pl.DataFrame:
-        """(owner, at, is_fresh, first, head, restarts), wherever steps first to head changed."""
-        parts = {
-            "earliest": literal(starts["since_at"].min()),
-            "latest": literal(starts["since_at"].max()),
+        """(owner, at, is_fresh, first, head, restarts), wherever steps first to head changed.
+
+        `owner` numbers the series, and `head` is its newest observed step at the moment `at`. A
+        moment `restarts` unless it only adds steps to what the one before it saw.
+        """
+        given = {
+            "starts": starts,
+            "earliest": starts["since_at"].min(),
+            "latest": starts["since_at"].max(),
             "with_weather": uses_weather(self.feature, self.project),
         }
-        heads, changes = (
-            frame(self.db, statement(name, **parts), starts=starts)
-            for name in ("features/custom_heads", "features/custom_changes")
-        )
+        heads = frame(self.db, statement("features/custom_heads"), **given)
+        changes = frame(self.db, statement("features/custom_changes"), **given)
         head, first, step = pl.col("head"), pl.col("first"), pl.col("step")
 
         def before(column: str) -> pl.Expr:
@@ -131,7 +141,7 @@ class Replay:
 
     def _spans(self, moments: pl.DataFrame) -> list[pl.DataFrame]:
         """Each moment adds to its piece the steps that are new, as known then."""
-        restarts = pl.col("restarts") | ~same_as(-1, "owner")
+        restarts = pl.col("restarts") | ~same_as(-1, "owner") | (not self.is_causal)
         spans = moments.select(
             "series",
             "available_at",

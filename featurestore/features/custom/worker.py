@@ -1,59 +1,69 @@
-"""The process that runs users' features, so that a crash or an endless loop cannot take a build down.
-
-Each message is a line of JSON, and then the `size` bytes of an Arrow table.
-"""
+"""What the worker process does with a user's feature: runs it, or reads its plan."""
 
 import inspect
-import io
-import json
 import os
 import sys
 import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from types import ModuleType
-from typing import IO, Any
 
 import duckdb
 import polars as pl
 
 from featurestore.compute.processes import end_with
 from featurestore.errors import UserError
-from featurestore.storage.database import Connection, connect, frame
+from featurestore.features.custom.concerns import Concern
+from featurestore.features.custom.polars_steps import python_concerns
+from featurestore.storage.database import Connection, as_frame, connect
+from featurestore.storage.sandbox import user_query
 
 _KEY = ["series", "valid_at"]
 
 
-def send(pipe: IO[bytes], note: dict[str, Any], rows: pl.DataFrame) -> None:
-    content = io.BytesIO()
-    rows.write_ipc(content)
-    pipe.write(json.dumps(note | {"size": content.tell()}).encode() + b"\n")
-    pipe.write(content.getbuffer())
-    pipe.flush()
+def start(parent: int) -> None:
+    if os.name != "nt":  # There a launcher stands between the two.
+        end_with(parent)  # A build that is killed must not leave an endless loop running.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # What a feature prints must not get into a command's output.
 
 
-def receive(pipe: IO[bytes]) -> tuple[dict[str, Any], pl.DataFrame]:
-    note = json.loads(pipe.readline() or "null")
-    if note is None or len(content := pipe.read(note["size"])) < note["size"]:
-        raise EOFError
-    return note, pl.read_ipc(content)
+def columns(file: str, text: str, readings: pl.DataFrame) -> pl.DataFrame:
+    with _as_user_errors(file):
+        result = _python(file, text, readings) if file.endswith(".py") else _sql(text, readings)
+        return _aligned(result, readings)
+
+
+def concerns(file: str, text: str, schema: pl.Schema) -> list[Concern]:
+    with _as_user_errors(file):
+        return python_concerns(_function(file, text), schema)
 
 
 @cache
-def _sandbox() -> Connection:
-    """A database that has nothing in it, and no way to files or the network."""
+def _empty_database() -> Connection:
     db = connect()
-    db.execute("set temp_directory = ''; set enable_external_access = false")
-    db.execute("set python_enable_replacements = false; set lock_configuration = true")
+    db.execute("set temp_directory = ''")
     return db
 
 
 def _sql(text: str, readings: pl.DataFrame) -> pl.DataFrame:
-    if [s.type for s in _sandbox().extract_statements(text)] != [duckdb.StatementType.SELECT]:
+    db = _empty_database()
+    result = user_query(db, text, readings=readings)
+    if len(db.extract_statements(text)) != 1:
         raise UserError("It must be one `SELECT ... FROM readings`.")
-    return frame(_sandbox(), text, readings=readings)
+    return as_frame(result)
 
 
 def _python(file: str, text: str, readings: pl.DataFrame) -> pl.DataFrame:
+    result = _function(file, text)(readings.lazy())
+    if not isinstance(result, pl.LazyFrame | pl.DataFrame):
+        raise UserError(f"Its function returns {type(result).__name__}. Return a Polars frame.")
+    return result.lazy().collect()
+
+
+def _function(file: str, text: str) -> Callable[[pl.LazyFrame], object]:
+    """Runs the file's text, and finds its function."""
     module = sys.modules[f"<{file}>"] = ModuleType(f"<{file}>")
     exec(compile(text, file, "exec"), vars(module))
     functions = {
@@ -61,13 +71,12 @@ def _python(file: str, text: str, readings: pl.DataFrame) -> pl.DataFrame:
         for name, member in vars(module).items()
         if inspect.isfunction(member) and member.__module__ == module.__name__ and name[0] != "_"
     }
-    named = [name for name in (file.removesuffix(".py"), "feature") if name in functions]
-    if not named and len(functions) != 1:
+    for name in (file.removesuffix(".py"), "feature"):
+        if name in functions:
+            return functions[name]
+    if len(functions) != 1:
         raise UserError("It needs one function, like `def feature(readings): ...`.")
-    result = functions[[*named, *functions][0]](readings.lazy())
-    if not isinstance(result, pl.LazyFrame | pl.DataFrame):
-        raise UserError(f"Its function returns {type(result).__name__}. Return a Polars frame.")
-    return result.lazy().collect()
+    return next(iter(functions.values()))
 
 
 def _aligned(result: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame:
@@ -91,32 +100,18 @@ def _aligned(result: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame:
     return result.drop(_KEY).select(pl.when(pl.all().is_finite()).then(pl.all()))
 
 
-def _explained(error: BaseException, file: str) -> str:
-    if isinstance(error, UserError):
-        return str(error)
-    lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
-    place = f"Line {lines[-1]}: " if lines else ""
-    cause = " ".join(str(error).split("\n\n")[0].split())[:500].rstrip(".")
-    kind = "" if isinstance(error, duckdb.Error) else f"{type(error).__name__}: "
-    return f"{place}{kind}{cause}."
-
-
-def main() -> None:
-    end_with(os.getppid())  # A build that is killed must not leave an endless loop running.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)  # What a feature prints must not pass for a reply.
-    while requests.peek(1):
-        note, readings = receive(requests)
-        file, text = note["file"], note["text"]
-        try:
-            result = _python(file, text, readings) if file.endswith(".py") else _sql(text, readings)
-            note, result = {}, _aligned(result, readings)
-        except BaseException as error:
-            note, result = {"error": _explained(error, file)}, pl.DataFrame()
+@contextmanager
+def _as_user_errors(file: str) -> Iterator[None]:
+    """Whatever goes wrong in a feature, even `sys.exit`, is told with its line."""
+    try:
+        yield
+    except UserError:
+        raise
+    except BaseException as error:
+        lines = [f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == file]
+        place = f"Line {lines[-1]}: " if lines else ""
+        cause = " ".join(str(error).split("\n\n")[0].split())[:500].rstrip(".")
+        kind = "" if isinstance(error, duckdb.Error) else f"{type(error).__name__}: "
+        raise UserError(f"{place}{kind}{cause}.") from None
+    finally:
         sys.stdout.flush()
-        send(replies, note, result)
-
-
-if __name__ == "__main__":
-    main()

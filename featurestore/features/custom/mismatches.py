@@ -1,12 +1,13 @@
-"""A value that is not what it would have been at its time."""
+"""Values that are not what they would have been at their time: what trials and audits find."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 import polars as pl
 
-from featurestore.errors import UserError
+from featurestore.errors import UserError, utc_text
 
 Cause = Literal["future", "lookback", "others", "unstable", "store"]
 
@@ -40,8 +41,11 @@ _TOLD: dict[Cause, tuple[str, str, str]] = {
 
 
 @dataclass(frozen=True)
-class Finding:
-    """`at` is the issue time where the cause is `store`, and otherwise the row's `valid_at`."""
+class Mismatch:
+    """One value, as it was `found` and as it was `expected` from what was known.
+
+    `at` is the issue time where the cause is `store`, and otherwise the row's `valid_at`.
+    """
 
     cause: Cause
     column: str
@@ -56,19 +60,21 @@ class Finding:
     @property
     def message(self) -> str:
         fault, contrast, fix = _TOLD[self.cause]
-        when = f"{self.at:%Y-%m-%dT%H:%M:%SZ}"
-        when += f", for {self.target_at:%Y-%m-%dT%H:%M:%SZ}," if self.target_at else ""
-        when += ", with gaps made for the trial," if self.in_trial_gap else ""
+        when = utc_text(self.at)
+        if self.target_at:
+            when += f", for {utc_text(self.target_at)},"
+        if self.in_trial_gap:
+            when += ", with spikes and gaps made for the trial,"
         values = f"{_shown(self.found)} {contrast.format(_shown(self.expected))}"
         return f'"{self.column}" {fault}: for "{self.series}" at {when} it is {values}. {fix}'
 
 
-class Flawed(UserError):
-    """A user's feature that runs, and fails its trial."""
+class UnsoundError(UserError):
+    """A user's feature runs, but its values cannot be trusted. `mismatches` is the evidence."""
 
-    def __init__(self, findings: list[Finding]) -> None:
-        super().__init__(" ".join(finding.message for finding in findings))
-        self.findings = findings
+    def __init__(self, message: str, mismatches: Sequence[Mismatch] = ()) -> None:
+        super().__init__(message)
+        self.mismatches = mismatches
 
 
 def differing(found: pl.Series, expected: pl.Series, size: float | None = None) -> pl.Series:
@@ -87,4 +93,6 @@ def typical_size(values: pl.Series) -> float:
 
 
 def _shown(value: object) -> str:
-    return "null" if value is None else f"{value:.10g}" if isinstance(value, float) else str(value)
+    if value is None:
+        return "null"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
