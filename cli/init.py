@@ -12,7 +12,9 @@ from featurestore.errors import UserError
 
 
 @click.command(epilog="Example: fs init load.csv --timezone Europe/Paris --delay 1h")
-@click.argument("files", nargs=-1, required=True, metavar="FILE...")
+@click.argument("files", nargs=-1, metavar="FILE...")
+@click.option("--database", metavar="URL", help="Read from a database, like '${SCADA_URL}'.")
+@click.option("--select", metavar="SQL", help="The query that gives the database's rows.")
 @click.option("--timezone", metavar="ZONE", help="The load's time zone, like Europe/Paris.")
 @click.option("--delay", metavar="SPAN", help="How long until a value is published, like 1h.")
 @click.option("--value", multiple=True, metavar="COLUMN", help="The load; repeat for more series.")
@@ -40,18 +42,18 @@ from featurestore.errors import UserError
 def init(
     folder: Path, /, files: tuple[str, ...], as_json: bool, **given: str | tuple[str, ...] | None
 ) -> None:
-    """Write a project file for these load and weather files.
+    """Write a project file for these load and weather files, addresses or a database.
 
     What the files cannot tell is asked for in a terminal, or else named as missing. An option
     settles the key of its name.
     """
-    from featurestore.onboarding.drafting import draft_project
+    from featurestore.onboarding.remote import draft_from_anywhere
     from featurestore.onboarding.writing import refuse_existing, write_project
     from featurestore.project import PROJECT_FILE
 
     refuse_existing(folder)
     settled = {key: v if isinstance(v, str) else list(v) for key, v in given.items() if v}
-    draft = draft_project(folder, files, settled, _ask if sys.stdin.isatty() else None)
+    draft = draft_from_anywhere(folder, files, settled, _ask if sys.stdin.isatty() else None)
     text = write_project(folder, draft)
     if as_json:
         written = {"path": folder / PROJECT_FILE, "project": tomllib.loads(text)}

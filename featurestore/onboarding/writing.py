@@ -7,6 +7,7 @@ from pathlib import Path
 from featurestore.errors import UserError
 from featurestore.onboarding.drafts import Draft, Setting, Settings, Value
 from featurestore.project import PROJECT_FILE, parse_project
+from featurestore.storage.outputs import whole_file
 
 _COMMENT_COLUMN = 32
 _TASK = {
@@ -29,11 +30,11 @@ def write_project(folder: Path, draft: Draft) -> str:
     parse_project(text)
     try:
         encoded = text.encode()
-        folder.mkdir(parents=True, exist_ok=True)
-        with (folder / PROJECT_FILE).open("xb") as file:
-            file.write(encoded)
-    except (OSError, UnicodeError) as error:
+    except UnicodeError as error:  # A file's name that is not text.
         raise UserError(f"{folder / PROJECT_FILE} cannot be written: {error}.") from None
+    refuse_existing(folder)
+    with whole_file(folder / PROJECT_FILE) as path:
+        path.write_bytes(encoded)
     return text
 
 

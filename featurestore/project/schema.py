@@ -1,7 +1,7 @@
 """The keys of the project file. `docs/project-file.md` explains each."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import Annotated, ClassVar, Literal
 
@@ -12,11 +12,11 @@ from featurestore.project.durations import DAY, Duration, Horizon, Schedule, che
 from featurestore.project.services import (
     EXTRAS,
     METEOSTAT,
-    OPEN_METEO,
     Point,
     Service,
     StationIds,
     checked_point,
+    open_meteo_for,
     station_ids,
 )
 from featurestore.project.units import LoadUnit, TemperatureUnit
@@ -26,6 +26,7 @@ Kind = Literal["load", "weather", "weather_forecast", "load_forecast", "known_ah
 AHEAD_KINDS: list[Kind] = ["load_forecast", "known_ahead"]  # Kept beside a series' load, by issue.
 SERIES_KINDS = ["load", *AHEAD_KINDS]  # The other kinds name stations.
 WeatherMode = Literal["past", "forecast", "perfect"]
+Cell = str | int | float
 Target = Literal["load", "energy"]
 
 LONGEST_LOOKBACK = 400 * DAY
@@ -52,6 +53,11 @@ class Source(Section, frozen=True, kw_only=True):
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     query: str | None = None
+    where: dict[str, Cell | list[Cell]] | None = None
+    status: str | None = None
+    missing: Cell | list[Cell] = []
+    registers: str | list[str] | None = None
+    cumulative: bool = False
     time: str | list[str] = []
     time_format: str | None = None
     timezone: Zone | None = None
@@ -80,6 +86,8 @@ class Source(Section, frozen=True, kw_only=True):
                 f'each extra needs a name of its own, other than "{self.measure}". Name them like '
                 'extra = {dew_point = "COLUMN"}'
             )
+        if (self.registers or self.cumulative) and self.kind != "load":
+            raise ValueError("registers and cumulative only have a meaning for load. Remove them")
         if self.max_age and self.max_age.seconds <= self.delay_seconds:
             raise ValueError("max_age must be longer than delay, or no value is ever fresh")
 
@@ -134,7 +142,10 @@ class LoadSource(Source, frozen=True, kw_only=True):
     unit: LoadUnit | None = None
 
     def __post_init__(self) -> None:
-        self.require("value")
+        if not isinstance(self.registers, list):
+            self.require("value")
+        elif self.value or not self.registers:
+            raise ValueError("a list in registers names the columns to add up, in place of value")
         super().__post_init__()
 
 
@@ -207,19 +218,20 @@ class ForecastSource(WeatherSource, frozen=True, kw_only=True):
     issued_at: str | None = None
     open_meteo: Point | dict[str, Point] | None = None
     model: str | None = None
+    archive: bool = True
 
     def __post_init__(self) -> None:
         if self.meteostat is not None:
             raise ValueError("meteostat belongs in [weather.NAME], which brings its forecasts too")
-        if self.model and not self.service:
-            raise ValueError("model only has a meaning beside open_meteo. Remove it")
+        if (self.model or not self.archive) and not self.service:
+            raise ValueError("model and archive only have a meaning beside open_meteo. Remove them")
         if self.available_at is None and not self.service:
             self.require("issued_at")
         super().__post_init__()
 
     @property
     def service(self) -> Service | None:
-        return None if self.open_meteo is None else OPEN_METEO
+        return None if self.open_meteo is None else open_meteo_for(self.model)
 
     @property
     def points(self) -> dict[str, Point]:
@@ -336,6 +348,15 @@ class Project(Section, frozen=True, kw_only=True):
             check_divides_day(self.interval)
         except ValueError as error:
             raise ValueError(f"interval {error}") from None
+        if self.unit.multiplier != 1:
+            raise ValueError(
+                f'unit "{self.unit}" belongs in a source. Here, write "{self.unit.base}"'
+            )
+        for source in self.load.values():
+            if source.cumulative and not self.is_energy(source):
+                raise ValueError(
+                    f'a running total is energy, so give [{source.label}] a unit like unit = "kWh"'
+                )
         for span in (*self.features.lags, *self.features.windows):
             if span.seconds % self.interval.seconds:
                 raise ValueError(f'"{span}" in [features] is not a whole number of intervals')
@@ -356,12 +377,16 @@ class Project(Section, frozen=True, kw_only=True):
     def has_daily_task(self) -> bool:
         return any(task.resolution for task in self.task.values())
 
+    def is_energy(self, source: Source) -> bool:
+        """Whether a source's values are load as energy per row, and not as power."""
+        return isinstance(source, LoadSource) and (source.unit or self.unit).is_energy
+
     def zone_of(self, part: Source | Region) -> Zone:
         return part.timezone or self.timezone
 
 
-def as_list(value: str | list[str] | list[str | int]) -> list[str]:
-    return [value] if isinstance(value, str) else [str(item) for item in value]
+def as_list(value: Cell | Sequence[Cell]) -> list[str]:
+    return [str(item) for item in ([value] if isinstance(value, Cell) else value)]
 
 
 def identifier(text: str) -> str:

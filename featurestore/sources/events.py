@@ -33,10 +33,12 @@ def read_events(path: Path, project: Project) -> pl.DataFrame:
         start=starts,
         end=single_instants(stamps.through_whole_days(), project.timezone).tail(cells.height),
     )
-    for row, action in (
-        events.filter(~pl.col("action").is_in(ACTIONS))[ROW, "action"].head(1).rows()
-    ):
+    unknown = events.filter(~pl.col("action").is_in(ACTIONS))
+    if unknown.height:
+        row, action = unknown[ROW, "action"].row(0)
         raise table.refuse(row, f'"{action}" is not an action. {suggest(action, ACTIONS)}')
-    for row in events.filter((pl.col("start") < pl.col("end")).not_().fill_null(True))[ROW].head(1):
-        raise table.refuse(row, "an event needs a start, and an end after it. Correct them.")
+    empty = events.filter((pl.col("start") >= pl.col("end")).fill_null(True))
+    if empty.height:
+        problem = "an event needs a start, and an end after it. Correct them."
+        raise table.refuse(empty[ROW][0], problem)
     return events.select(_COLUMNS)

@@ -11,9 +11,10 @@ from featurestore.project.zones import Zone
 from featurestore.sources.limits import MOST_YEARS
 from featurestore.sources.records import STATED, Records
 from featurestore.sources.times.clocks import TWOFOLD, with_instants
-from featurestore.sources.times.periods import period_length, place_periods
+from featurestore.sources.times.periods import Numbering, period_length, place_periods
 from featurestore.sources.times.repeated_hour import choose_passes
 from featurestore.sources.times.stamps import Stamps
+from featurestore.sources.values import Values
 
 _TAKEN_AS = {
     False: "it is taken as the first.",
@@ -24,22 +25,20 @@ _TAKEN_AS = {
 
 @dataclass(frozen=True)
 class Times:
+    """Each record's instant, and what the time columns show about the rows' lengths."""
+
     instants: pl.Series  # Null for a row of padding.
+    zone: Zone
     ending: bool  # The instants end their intervals.
     period: int | None  # The rows' length, where the file numbers them.
+    usual: int  # The length to assume where the file is too short to show its own.
     whole_days: bool  # The file has dates, and no times of day.
     notes: list[str]
 
 
-def place_rows(
-    records: Records,
-    source: Source,
-    zone: Zone,
-    groups: list[pl.Series],
-    valued: pl.Series,
-    usual: int,
-) -> Times:
-    """Only `valued` rows are held to account: files keep blank rows for hours that never were."""
+def place_rows(records: Records, values: Values, source: Source, zone: Zone, usual: int) -> Times:
+    """Only rows with a value are checked, since files keep blank rows for hours that never were."""
+    valued, are_intervals = values.valued, source.has_intervals and not source.cumulative
     stamps = records.stamps
     stamps.check_years()
     # Spreadsheets write 01:00 as 00:59:59.997.
@@ -48,12 +47,12 @@ def place_rows(
     padded, period = source.dst == "padded", records.period
     if stamps.parts["number"].is_not_null().any():
         period = period or period_length(stamps, as_list(source.time)[-1], usual)
-        if period < HOUR or not source.has_intervals:
+        if period < HOUR or not are_intervals:
             numbers = stamps.parts["number"]
             counted = period < HOUR or ending or (numbers >= 24).any()
             ending = counted and not (numbers == 0).any()
-        stamps = place_periods(stamps, period, ending, zone, padded, valued)
-    elif source.has_intervals and not ending:
+        stamps = place_periods(stamps, Numbering(period, ending, padded), zone, valued)
+    elif are_intervals and not ending:
         stamps.forbid(
             pl.col("day_end"),
             f'ends a day, so it cannot start an interval. Set stamps = "end" in [{source.label}].',
@@ -69,13 +68,14 @@ def place_rows(
             valued,
         )
     _check_span(stamps, MOST_YEARS[source.kind], valued)
-    instants, once = choose_passes(stamps, _sequences(stamps, groups, source), padded)
+    instants, once = choose_passes(stamps, _sequences(stamps, values.groups, source), padded)
     notes = [
         stamps.describe(index, f"came twice in {zone} but is here once: {_TAKEN_AS[is_second]}")
         for index, is_second in once.unique("is_second", keep="first", maintain_order=True).rows()
         if not padded
     ]
-    return Times(instants, ending, period, not stamps.parts["timed"].any(), notes)
+    whole_days = not stamps.parts["timed"].any()
+    return Times(instants, zone, ending and are_intervals, period, usual, whole_days, notes)
 
 
 def _sequences(stamps: Stamps, groups: list[pl.Series], source: Source) -> list[pl.Series]:

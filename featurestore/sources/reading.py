@@ -1,40 +1,27 @@
 """Reads one file of a source into rows of name, measure, time and value."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from featurestore.compute.batches import thread_map
-from featurestore.errors import UserError
-from featurestore.project import DAY, HOUR, LoadSource, Project, Source
+from featurestore.project import Project, Source
 from featurestore.project.durations import spell
-from featurestore.project.zones import Zone
 from featurestore.sources.duplicates import KEY, without_duplicates
-from featurestore.sources.files.cells import bare_name, tidy_names
-from featurestore.sources.files.numbers import read_numbers
 from featurestore.sources.files.tables import ROW, Table
 from featurestore.sources.instants import Times, place_rows
+from featurestore.sources.lengths import load_lengths, plan_lengths, weather_steps
 from featurestore.sources.meters.coarser_rows import lengthen_coarser_rows
-from featurestore.sources.records import (
-    NAME,
-    STATED,
-    Records,
-    named_columns,
-    open_parts,
-    read_records,
-)
-from featurestore.sources.times.cadence import (
-    LONG_RUN,
-    Timeline,
-    by_the_clock,
-    load_cadence,
-    weather_cadence,
-)
-from featurestore.sources.times.clocks import INSTANT, single_instants
-from featurestore.sources.times.stamps import Stamps
+from featurestore.sources.meters.registers import add_registers
+from featurestore.sources.meters.running_totals import differences
+from featurestore.sources.records import NAME, REGISTER, STATED, Records, open_parts, read_records
+from featurestore.sources.times.clocks import INSTANT
+from featurestore.sources.values import lookalikes, one_value_a_row, read_values
+
+_EARLIER_READINGS = 3  # Enough to tell a glitch in the last of them.
 
 SCHEMA = pl.Schema(
     {
@@ -50,6 +37,8 @@ SCHEMA = pl.Schema(
 
 @dataclass(frozen=True)
 class Reading:
+    """What a file, or a part of one, delivers."""
+
     rows: pl.DataFrame  # SCHEMA, with one row for each name, measure, valid_at and stated_at.
     notes: list[str]
     # The KEY of each cell that has a time but no value: it is blank, a marker or marked invalid.
@@ -66,196 +55,133 @@ def read_file(
 
 
 def read_in_parts(
-    path: Path, source: Source, project: Project, usual_seconds: int | None
+    path: Path,
+    source: Source,
+    project: Project,
+    usual_seconds: int | None,
+    previous: Path | None = None,
 ) -> Iterator[Reading]:
-    """`usual_seconds` is the cadence to assume where the file is too short to show its own.
+    """No two parts have the same series. The next is read while the caller works on one.
 
-    No two parts have the same series. The next is read while the caller works on one.
+    `usual_seconds` is the cadence to assume where the file is too short to show its own. A running
+    total goes on from its last readings in the source's `previous` file.
     """
+    reader = _Reader(source, project, usual_seconds or project.interval.seconds)
+    if previous and source.cumulative:
+        reader = replace(reader, earlier_totals=reader.last_totals(previous))
     tables = open_parts(path, source)
-    jobs = (partial(_read, table, source, project, usual_seconds) for table in tables)
+    jobs = (partial(reader.read, table) for table in tables)
     return thread_map(jobs, threads=1) if tables[1:] else (job() for job in jobs)
 
 
-def _read(table: Table, source: Source, project: Project, usual_seconds: int | None) -> Reading:
-    records = read_records(table, source)
-    if records.cells.is_empty():
-        return Reading(SCHEMA.to_frame(), records.notes)
-    table, zone = records.table, project.zone_of(source)
-    usual = usual_seconds or project.interval.seconds
+@dataclass(frozen=True)
+class _Reader:
+    """The steps from a table to a Reading: records, values, instants, lengths, then meters' rules."""
 
-    rows = _numbers(records, source)
-    valued = rows.select(pl.any_horizontal(pl.exclude(ROW).is_not_null())).to_series()
-    groups = _groups(records, source, zone, valued)
-    times = place_rows(records, source, zone, groups, valued, usual)
-    rows = rows.with_columns(*groups, valid_at=times.instants)
-    rows = rows.drop_nulls([name for name in ("valid_at", NAME) if name in rows.columns])
-    notes = [*records.notes, *times.notes, *_lookalikes(rows, table)]
-    if rows.is_empty():
-        return Reading(SCHEMA.to_frame(), notes)
+    source: Source
+    project: Project
+    usual_seconds: int
+    earlier_totals: pl.DataFrame | None = None
 
-    has_repeats = True
-    if source.kind == "known_ahead":
-        rows = _as_plans(rows, times, project, zone)
-    elif source.has_intervals:
-        rows, has_repeats, changes = _as_intervals(rows, times, table, project, zone, usual)
-        notes += changes
-    rows = _long(rows, records, source)
-    rows, blanks = rows.drop_nulls("value"), rows.filter(pl.col("value").is_null()).select(KEY)
-    if not source.has_intervals:
-        rows, has_repeats = _as_readings(rows, source, usual)
-    elif isinstance(source, LoadSource) and (source.unit or project.unit).is_energy:
-        keys = [NAME, "measure", STATED] if source.is_forecast else [NAME, "measure"]
-        rows, coarser = lengthen_coarser_rows(rows, keys, zone, times.ending)
+    def read(self, table: Table) -> Reading:
+        source, notes = self.source, list[str]()
+        placed = self._placed(table, notes)
+        if placed is None:
+            return Reading(SCHEMA.to_frame(), notes)
+        rows, blanks = self._measured(*placed, notes)
+        if source.cumulative:
+            rows = self._energy_between(rows)
+        if source.registers:
+            rows = add_registers(rows)
+        if source.cumulative or source.registers:
+            rows, unknown = _split_blanks(rows)
+            blanks = pl.concat([blanks, unknown]).join(rows, on=KEY, how="anti", nulls_equal=True)
+            notes += [
+                f"{table.place(row)}: the load is unknown here and is left out, since {_why(source)}."
+                for row in unknown[ROW].filter(unknown[ROW] >= 0).head(1)
+            ]
+        if not source.cumulative and self.project.is_energy(source):
+            rows = self._with_coarser_rows(rows, placed[2], table, notes)
+        return Reading(rows.select(SCHEMA.names()), notes, blanks.select(KEY))
+
+    def last_totals(self, path: Path) -> pl.DataFrame | None:
+        """Each counter's last readings in a file. They have no ROW in the file that is being read."""
+        parts = filter(None, (self._placed(table, []) for table in open_parts(path, self.source)))
+        totals = (self._measured(*placed, [])[0].sort("valid_at") for placed in parts)
+        tails = [rows.group_by(_counter(rows)).tail(_EARLIER_READINGS) for rows in totals]
+        return pl.concat(tails).with_columns(pl.lit(-1, pl.Int64).alias(ROW)) if tails else None
+
+    def _placed(self, table: Table, notes: list[str]) -> tuple[pl.DataFrame, Records, Times] | None:
+        """The table's numbers and names, each row with its instant; None if it has no rows."""
+        records = read_records(table, self.source)
+        notes += records.notes
+        if records.cells.is_empty():
+            return None
+        zone = self.project.zone_of(self.source)
+        values = read_values(records, self.source, zone)
+        times = place_rows(records, values, self.source, zone, self.usual_seconds)
+        rows = values.numbers.with_columns(*values.groups, valid_at=times.instants)
+        rows = rows.drop_nulls([name for name in ("valid_at", NAME) if name in rows.columns])
+        notes += [*times.notes, *lookalikes(rows, table)]
+        return None if rows.is_empty() else (rows, records, times)
+
+    def _measured(
+        self, rows: pl.DataFrame, records: Records, times: Times, notes: list[str]
+    ) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """A row with its length for each value, and one for each blank cell."""
+        source, interval, has_repeats = self.source, self.project.interval, True
+        if source.kind == "known_ahead":
+            rows = plan_lengths(rows, times, interval)
+        elif source.has_intervals:
+            rows, has_repeats, changes = load_lengths(rows, times, records.table, interval)
+            notes += changes
+        rows, blanks = _split_blanks(one_value_a_row(rows, records, source))
+        if not source.has_intervals:
+            rows, has_repeats = weather_steps(rows, source, self.usual_seconds)
+        if has_repeats:
+            rows, clashes = without_duplicates(rows, records, source)
+            notes += clashes
+        return rows, blanks
+
+    def _energy_between(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """From running totals. Extras are not totals, and stay as they are."""
+        is_load, counter = pl.col("measure") == self.source.measure, _counter(rows)
+        totals = rows.filter(is_load)
+        if self.earlier_totals is not None:
+            starts = totals.group_by(counter).agg(start=pl.min("valid_at"))
+            earlier = self.earlier_totals.join(starts, on=counter)
+            earlier = earlier.filter(pl.col("valid_at") < pl.col("start"))
+            totals = pl.concat([earlier.select(totals.columns), totals])
+        # Where a total was revised, its first publication counts: a later one was not known then.
+        totals = totals.sort(STATED).unique([*counter, "valid_at"], keep="first")
+        energy = differences(totals, counter, self.project.interval.seconds)
+        is_earlier = pl.col(ROW) < 0
+        leads_in = ~is_earlier.shift(-1, fill_value=False).over(counter)
+        energy = energy.filter(~is_earlier | (leads_in & pl.col("value").is_not_null()))
+        return pl.concat([energy.select(rows.columns), rows.filter(~is_load)])
+
+    def _with_coarser_rows(
+        self, rows: pl.DataFrame, times: Times, table: Table, notes: list[str]
+    ) -> pl.DataFrame:
+        keys = [NAME, "measure", STATED] if self.source.is_forecast else [NAME, "measure"]
+        rows, coarser = lengthen_coarser_rows(rows, keys, times.zone, times.ending)
         notes += [
             f"{table.place(row)}: by its size, this is the energy of {spell(now)}, not {spell(was)}."
             for row, was, now in coarser.select(ROW, "was", "seconds").head(1).rows()
         ]
-    if has_repeats:
-        rows, clashes = without_duplicates(rows, table, source)
-        notes += clashes
-    return Reading(rows.select(SCHEMA.names()), notes, blanks)
+        return rows
 
 
-def _numbers(records: Records, source: Source) -> pl.DataFrame:
-    """ROW and the numbers. A measure's columns are read together, so they share a decimal mark."""
-    cells, table = records.cells, records.table
-    numbers = [cells[ROW]]
-
-    def refuse(position: int, problem: str) -> UserError:
-        return table.refuse(cells[ROW][position % cells.height], problem)
-
-    for keys in (list(records.values), *([key] for key in records.extras)):
-        together = pl.concat([cells[key].to_frame("cell") for key in keys], how="vertical_relaxed")
-        read = read_numbers(together["cell"], source.decimal, table.separator, refuse)
-        numbers += [read.slice(i * cells.height, cells.height).alias(k) for i, k in enumerate(keys)]
-    return pl.DataFrame(numbers)
+def _split_blanks(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    return rows.drop_nulls("value"), rows.filter(pl.col("value").is_null()).select(ROW, *KEY)
 
 
-def _groups(records: Records, source: Source, zone: Zone, valued: pl.Series) -> list[pl.Series]:
-    """NAME and STATED, where the file has them."""
-    cells, table = records.cells, records.table
-    groups = []
-
-    def require(column: pl.Series, problem: str) -> None:
-        for row in cells[ROW].filter(column.is_null() & valued).head(1):
-            raise table.refuse(row, problem)
-
-    if NAME in cells.columns:
-        groups.append(tidy_names(cells[NAME]).alias(NAME))
-        require(groups[-1], "this row has a value but no name. Fill it in, or remove the row.")
-    if STATED in cells.columns:
-        stamps = Stamps.read(table, cells, [STATED], source.time_format)
-        if named_columns(source)[2] == source.available_at and not stamps.parts["timed"].any():
-            stamps = stamps.through_whole_days()  # It may have been published late that day.
-        groups.append(single_instants(stamps, zone).alias(STATED))
-        if source.is_forecast:
-            require(groups[-1], "this forecast does not say when it was issued. Fill that in.")
-        elif source.delay is None:
-            require(
-                groups[-1],
-                f'"{source.available_at}" is blank. Fill it in, or give [{source.label}] a `delay` '
-                "for such rows.",
-            )
-    return groups
+def _counter(rows: pl.DataFrame) -> list[str]:
+    """The columns that name one running total."""
+    return [key for key in (NAME, "measure", REGISTER) if key in rows.columns]
 
 
-def _lookalikes(rows: pl.DataFrame, table: Table) -> list[str]:
-    if NAME not in rows.columns:
-        return []
-    names = rows[NAME].unique().cast(pl.String).sort().to_frame()
-    bare = bare_name(pl.col(NAME))
-    return [
-        f'{table.label} has both "{alike[0]}" and "{alike[1]}", which are kept apart. If they '
-        "are one, spell them the same."
-        for alike in names.group_by(bare.alias("bare")).agg(NAME).sort("bare")[NAME].to_list()
-        if len(alike) > 1
-    ][:3]
-
-
-def _as_intervals(
-    rows: pl.DataFrame, times: Times, table: Table, project: Project, zone: Zone, usual: int
-) -> tuple[pl.DataFrame, bool, list[str]]:
-    """Load's starts and lengths. Blank rows still count here, since they show the cadence."""
-    names = [rows[NAME]] if NAME in rows.columns else []
-    timeline = Timeline.of(rows["valid_at"], names, times.ending)
-    runs = load_cadence(timeline.runs, project.interval.seconds, times.period or usual)
-    _check_fine_enough(runs, times, table, project)
-    changes = runs.with_columns(
-        was=pl.col("cadence").shift().over("group"), row=rows[ROW].gather(timeline.first_rows)
-    ).filter(pl.col("was") != pl.col("cadence"))
-    notes = [
-        f"{table.place(row)}: the resolution changes from {spell(was)} to {spell(now)}."
-        for row, was, now in changes.sort("row")
-        .unique(["was", "cadence"], maintain_order=True)
-        .select("row", "was", "cadence")
-        .head(3)
-        .rows()
-    ]
-    seconds = by_the_clock(timeline, runs, rows["valid_at"], zone, times.ending)
-    rows = rows.with_columns(seconds=seconds)
-    if times.ending:
-        rows = rows.with_columns(pl.col("valid_at") - pl.duration(seconds="seconds"))
-    return rows, timeline.has_repeats, notes
-
-
-def _as_plans(rows: pl.DataFrame, times: Times, project: Project, zone: Zone) -> pl.DataFrame:
-    """Plans list only the times that they concern, so a row never lasts until the next one."""
-    start = pl.col("valid_at")
-    if times.whole_days:
-        other_end = start.dt.convert_time_zone(str(zone)).dt.offset_by(
-            "-1d" if times.ending else "1d"
-        )
-        seconds = (other_end.dt.convert_time_zone("UTC") - start).dt.total_seconds().abs()
-    else:
-        closest = start.unique().sort().diff().dt.total_seconds().min()
-        usual = pl.min_horizontal(closest, max(HOUR, project.interval.seconds))
-        seconds = pl.lit(times.period) if times.period else usual
-    rows = rows.with_columns(seconds=seconds.cast(pl.Int32))
-    return rows.with_columns(start - pl.duration(seconds="seconds")) if times.ending else rows
-
-
-def _check_fine_enough(runs: pl.DataFrame, times: Times, table: Table, project: Project) -> None:
-    gaps = runs.drop_nulls("gap")
-    is_daily = times.whole_days and project.interval.seconds < DAY
-    if (
-        times.period
-        or gaps.is_empty()
-        or (gaps["gap"] <= max(HOUR, project.interval.seconds)).any()
-    ):
-        return
-    step, count = gaps.group_by("gap").agg(pl.sum("length")).sort("length", "gap").row(-1)
-    # Scattered corrections are far apart too, but not evenly.
-    if is_daily or count >= max(LONG_RUN, gaps["length"].sum() / 2):
-        step = DAY if is_daily else step
-        apart = f"{step // DAY}d" if step % DAY == 0 else spell(step)
-        fix = f'Set interval = "{apart}"' if step <= DAY else 'The longest interval is "1d"'
-        raise UserError(
-            f'{table.label} has rows {apart} apart, but the interval is "{project.interval}". '
-            f"{fix}, or bring finer data."
-        )
-
-
-def _as_readings(rows: pl.DataFrame, source: Source, usual: int) -> tuple[pl.DataFrame, bool]:
-    if rows.is_empty():
-        return rows.with_columns(seconds=pl.lit(usual, pl.Int32)), False
-    keys = [NAME, *(["measure"] if source.extras else [])]
-    keys += [STATED] if source.is_forecast else []
-    timeline = Timeline.of(rows["valid_at"], rows.select(keys).get_columns(), ending=False)
-    seconds = weather_cadence(timeline.runs, usual)["seconds"].gather(timeline.steps)
-    return rows.with_columns(seconds=seconds), timeline.has_repeats
-
-
-def _long(rows: pl.DataFrame, records: Records, source: Source) -> pl.DataFrame:
-    """A row for each cell. An extra beside several columns of values belongs to each of them."""
-    if STATED not in rows.columns:
-        rows = rows.with_columns(pl.lit(None, INSTANT).alias(STATED))
-    shared = rows.drop(*records.values, *records.extras)
-    pieces = []
-    for key, name in records.values.items():
-        for column, measure in {key: source.measure, **records.extras}.items():
-            labels = {"measure": measure} | ({} if NAME in shared.columns else {NAME: name})
-            piece = shared.hstack([rows[column].alias("value")]).lazy()
-            piece = piece.with_columns(**{k: pl.lit(v, pl.Categorical) for k, v in labels.items()})
-            pieces.append(piece)
-    return pl.concat(pieces).collect()
+def _why(source: Source) -> str:
+    if source.cumulative:
+        return "the running total falls, or its next reading is missing"
+    return "one of the registers is missing"

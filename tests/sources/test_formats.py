@@ -35,7 +35,6 @@ FRAME = pl.DataFrame(ROWS, ["zone", "time", "mw"], orient="row")
 SAVED = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
-    "windows-1252": CLEAN.encode("cp1252"),
     "decomposed accent": CLEAN.replace("ü", "u\u0308", 1),
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
@@ -118,7 +117,7 @@ def test_decimal_mark_that_nothing_settles(read):
         ('2024-01-15 02:00,Süd,"2,5"', 'line 4: "2,5" is not a number with "."'),
         ("2024-01-15 02:00,Süd,inf", 'line 4: "inf" is beyond the limit'),
         ("2024-01-15 02:00,Süd,1e16", "line 4: .* is beyond the limit"),
-        ("2024-01-15 02:00,Süd,1,200.5", "line 4: this line has more cells than the header's 3"),
+        ("2024-01-15 02:00,Süd,1,200.5", "line 4: this line has more cells than the header"),
         ("2024-01-15 02:00,,5", "line 4: this row has a value but no name"),
         (",Süd,5\n2024-01-15 03:00,Süd,5", "line 4: this row has a value but no time"),
         ("2024-01-15 01:00,Süd,7", r"line 4: load of \"Süd\" .* is 7, but -3.25 at .*line 3"),
@@ -147,7 +146,7 @@ def test_bad_line(read, line, message):
             'line 1: there is no column "mw". Did you mean "mwh"',
         ),
         (CLEAN.replace("zone", "mw").encode(), 'there is no column "mw". Did you mean "mw [23]"'),
-        (zipped({"a.csv": CLEAN, "b.csv": "time,kw\n"}), 'b.csv, line 1: there is no column "mw"'),
+        (zipped({"b.csv": "time,kw\n"}), 'b.csv, line 1: there is no column "mw"'),
         (workbook(Data=[[], *CELLS, ["soon", "Süd", 1], CELLS[1]]), 'sheet "Data", row 5: "soon"'),
         (workbook(Jan=CELLS, Feb=CELLS), "several sheets: Jan, Feb"),
     ],
@@ -182,7 +181,7 @@ def test_total_below_hours_that_were_saved_as_floats(read):
 
 
 def test_size_limits(read, monkeypatch):
-    monkeypatch.setattr("featurestore.sources.files.formats.MOST_BYTES", 5000)
+    monkeypatch.setattr("featurestore.sources.files.archives.MOST_BYTES", 5000)
     large = table(["2024-01-15 00:00"] * 400).encode()
     for content in large, gzip.compress(large), zipped({"a.csv": large}):
         with refused("the limit for one file"):

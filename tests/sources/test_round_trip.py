@@ -105,7 +105,8 @@ def test_round_trip(read, seed):
     text = io.StringIO()
     writer = csv.writer(text, delimiter=separator, lineterminator=chance.choice(["\n", "\r\n"]))
     writer.writerows([*chance.choice([[], [["Load report"], []]]), header, *rows])
-    content = text.getvalue().encode(chance.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+    encoding = chance.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+    content = text.getvalue().encode(encoding)
 
     reading = read(
         gzip.compress(content) if chance.random() < 0.2 else content,
@@ -113,6 +114,7 @@ def test_round_trip(read, seed):
         time=time,
         time_format=DATES[date],
         stamps="end" if ending else "start",
+        encoding=encoding if encoding == "cp1252" else None,
         **keys,
     )
     found = reading.rows.select("name", "valid_at", "value").rows()

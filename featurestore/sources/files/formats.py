@@ -1,30 +1,22 @@
-"""Turns a file into sheets of cells, whichever way it is packed and separated."""
+"""Reads Parquet, a workbook or separated text as a sheet of cells under a header."""
 
 import csv
-import gzip
-import io
 import re
-import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
-from typing import IO
 
 import polars as pl
 
 from featurestore.errors import UserError, suggest
 from featurestore.sources.files.headers import ROWS_SEARCHED, find_header, name_columns
-from featurestore.sources.limits import MOST_BYTES, MOST_CELLS, MOST_COLUMNS, MOST_MEMBERS
+from featurestore.sources.limits import MOST_CELLS, MOST_COLUMNS
 
 SPILL = "\0spill"  # What a line of text holds beyond the header's last column.
 
 _SEPARATORS = "\t;|,"  # The comma is last because it is also a decimal mark.
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _HEAD_BYTES = 1024**2
-_NOT_TABLES = {".pdf", ".md", ".html", ".xml", ".json", ".doc", ".docx", ".png"}
-_DAMAGED = (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -37,6 +29,8 @@ class Sheet:
     first_line: int = 1
     separator: str | None = None
     preamble: str = ""  # The lines of text above the header.
+    is_typed: bool = True  # Its columns have types of their own, and are not all text.
+    is_encoding_assumed: bool = False  # It is not Unicode, and no encoding was named.
 
 
 @dataclass(frozen=True)
@@ -48,14 +42,6 @@ class Opening:
     encoding: str | None = None
 
 
-def open_sheets(path: Path, opening: Opening) -> list[Sheet]:
-    try:
-        _check_size(str(path), path.stat().st_size)
-        return list(_unpack(str(path), path.read_bytes(), opening))
-    except (*_DAMAGED, csv.Error, pl.exceptions.PolarsError) as error:
-        raise unreadable(str(path), error) from None
-
-
 def unreadable(label: str, error: Exception) -> UserError:
     cause = str(error).partition("\n")[0][:200]
     return UserError(
@@ -64,56 +50,7 @@ def unreadable(label: str, error: Exception) -> UserError:
     )
 
 
-def _unpack(label: str, data: bytes, opening: Opening, depth: int = 0) -> Iterator[Sheet]:
-    """Goes by the first bytes, since downloads often have the wrong extension or none."""
-    if data.startswith(b"PAR1"):
-        yield _parquet(label, data, opening)
-    elif data.startswith(b"\xd0\xcf\x11\xe0"):
-        yield _workbook(label, data, opening)
-    elif not data.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PK\x05\x06")):
-        yield _text(label, data, opening)
-    elif depth > 1:
-        raise UserError(f"{label} is an archive within archives. Unpack it first.")
-    elif data.startswith(b"\x1f\x8b"):
-        yield from _unpack(label, _gunzip(label, io.BytesIO(data)), opening, depth + 1)
-    else:
-        yield from _archive(label, data, opening, depth)
-
-
-def _gunzip(label: str, packed: IO[bytes]) -> bytes:
-    unpacked = io.BytesIO()
-    with gzip.open(packed) as stream:
-        while block := stream.read(16 * _HEAD_BYTES):
-            _check_size(label, unpacked.tell() + unpacked.write(block))
-    return unpacked.getvalue()
-
-
-def _archive(label: str, data: bytes, opening: Opening, depth: int) -> Iterator[Sheet]:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        _check_size(label, sum(member.file_size for member in archive.infolist()))
-        if {"[Content_Types].xml", "META-INF/manifest.xml"}.intersection(archive.namelist()):
-            yield _workbook(label, data, opening)
-            return
-        names = sorted(filter(_is_table, archive.namelist()))
-        if not 0 < len(names) <= MOST_MEMBERS:
-            raise UserError(
-                f"{label} holds {len(names):,} tables, and an archive must hold 1 to "
-                f"{MOST_MEMBERS:,}. Unpack it, and name the files to read."
-            )
-        for name in names:
-            # One level only, or each member could unpack to the limit again.
-            if (member := archive.read(name)).startswith(b"\x1f\x8b"):
-                raise UserError(f"{label}/{name} is an archive within an archive. Unpack it first.")
-            yield from _unpack(f"{label}/{name}", member, opening, depth + 1)
-
-
-def _is_table(member: str) -> bool:
-    path = PurePosixPath(member.lower())
-    beside = path.name.startswith((".", "readme", "license", "licence"))
-    return not (member.endswith("/") or beside or path.suffix in _NOT_TABLES)
-
-
-def _parquet(label: str, data: bytes, opening: Opening) -> Sheet:
+def parquet_sheet(label: str, data: bytes, opening: Opening) -> Sheet:
     cells = pl.scan_parquet(data)
     headings = _checked(label, cells.collect_schema().names())
     count = cells.select(pl.len()).collect().item() * len(opening.wanted or headings)
@@ -122,7 +59,7 @@ def _parquet(label: str, data: bytes, opening: Opening) -> Sheet:
     return Sheet(label, headings, cells)
 
 
-def _workbook(label: str, data: bytes, opening: Opening) -> Sheet:
+def workbook_sheet(label: str, data: bytes, opening: Opening) -> Sheet:
     import fastexcel
 
     try:
@@ -136,7 +73,14 @@ def _workbook(label: str, data: bytes, opening: Opening) -> Sheet:
                 headings = _checked(label, name_columns(top[position]))
                 grid.columns = headings
                 cells = grid.lazy().slice(position + 1)
-                sheet = Sheet(f'{label}, sheet "{name}"', headings, cells, position + 2)
+                sheet = Sheet(
+                    f'{label}, sheet "{name}"',
+                    headings,
+                    cells,
+                    first_line=position + 2,
+                    preamble="\n".join(" ".join(row) for row in top[:position]),
+                    is_typed=False,
+                )
                 found.append((matches, grid.height, name, sheet))
     except fastexcel.FastExcelError as error:
         raise unreadable(label, error) from None
@@ -161,9 +105,10 @@ def _chosen_sheets(label: str, names: list[str], sheet: str | int | None) -> lis
     return (named + numbered)[:1]
 
 
-def _text(label: str, data: bytes, opening: Opening) -> Sheet:
+def text_sheet(label: str, data: bytes, opening: Opening) -> Sheet:
+    encoding = "ascii"
     if opening.encoding or not data.isascii():
-        data = _as_utf8(label, data, opening.encoding)
+        data, encoding = _as_utf8(label, data, opening.encoding)
     head = data[:_HEAD_BYTES].decode(errors="ignore")
     if not head.strip():
         raise _empty(label)
@@ -193,7 +138,16 @@ def _text(label: str, data: bytes, opening: Opening) -> Sheet:
         truncate_ragged_lines=True,
         raise_if_empty=False,
     )
-    return Sheet(label, headings, cells, skipped + 1, separator, "\n".join(lines[: skipped - 1]))
+    return Sheet(
+        label,
+        headings,
+        cells,
+        first_line=skipped + 1,
+        separator=separator,
+        preamble="\n".join(lines[: skipped - 1]),
+        is_typed=False,
+        is_encoding_assumed=encoding == "cp1252" and not opening.encoding,
+    )
 
 
 def _layout(
@@ -216,30 +170,24 @@ def _layout(
     return (matches, splits), separator, header, ends[position]
 
 
-def _as_utf8(label: str, data: bytes, encoding: str | None) -> bytes:
+def _as_utf8(label: str, data: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The text, and the encoding that it was in."""
     from charset_normalizer import from_bytes
 
-    fitting = from_bytes(data, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=10)
-    # Text that is valid UTF-8 is that, however unusual its words look.
+    named = [str(encoding)] if data.isascii() else [str(encoding), "utf_8"]
+    fitting = from_bytes(data, cp_isolation=named if encoding else _ENCODINGS, threshold=10)
+    # Valid UTF-8 is that, however unusual its words, and whatever the source's other files are in.
     text = next((fit for fit in fitting if fit.encoding == "utf_8"), fitting.best())
     if text is None:
         raise UserError(
             f"{label} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. Save it as "
             'UTF-8 CSV, or name its encoding, like encoding = "shift_jis".'
         )
-    return str(text).removeprefix("\ufeff").encode()
+    return str(text).removeprefix("\ufeff").encode(), text.encoding
 
 
 def _empty(label: str) -> UserError:
     return UserError(f"{label} is empty. Export or download it again, or remove it.")
-
-
-def _check_size(label: str, size: int) -> None:
-    if size > MOST_BYTES:
-        raise UserError(
-            f"{label} holds more than {MOST_BYTES / 1024**3:g} GiB, the limit for one file, packed "
-            'or unpacked. Split it, and name the parts with a pattern like "load/*.csv".'
-        )
 
 
 def _checked(label: str, headings: list[str]) -> list[str]:

@@ -39,9 +39,10 @@ def _above_the_data(rows: Sequence[Sequence[str]]) -> int:
     above = [position for position in filled if position < data[0]]
     block = [at for back, at in enumerate(reversed(above)) if at == above[-1] - back]
 
-    def likeness(position: int) -> tuple[int, bool]:
-        words = {cell for cell in rows[position] if re.search(r"[^\W\d]", cell)}
-        return len(words), any(map(_TIME_WORD.search, words))
+    def likeness(position: int) -> tuple[int, bool, bool]:
+        row = rows[position]
+        words = {cell for cell in row if re.search(r"[^\W\d]", cell)}
+        return len(words), any(map(_TIME_WORD.search, words)), any(row[key : key + 1])
 
     return max(block, key=likeness, default=filled[0] if filled else 0)
 

@@ -17,6 +17,7 @@ _STYLES = {
     ".": r"^[+-]?(\d*|[1-9]\d{0,2}(,\d\d)*(,\d{3})+)(\.\d*)?(e[+-]?\d+)?$",
     ",": r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?(e[+-]?\d+)?$",
 }
+_EARLY_CELLS = 1000
 
 Refuse = Callable[[int, str], UserError]
 
@@ -31,7 +32,7 @@ def read_numbers(
         cells = cells.cast(pl.String)
         plain = cells.to_frame().lazy().cast(pl.Float64, strict=False)  # Lazy uses every core.
         values = plain.collect().to_series()
-        if decimal == "," or (decimal is None and separator == ";"):
+        if decimal == "," or (decimal is None and _may_group_by_points(cells, separator)):
             values = _spelled(cells, decimal, separator, refuse)
         elif values.null_count() > cells.null_count():
             # Mostly these are a few markers, and the rest of the column needs no second look.
@@ -39,13 +40,21 @@ def read_numbers(
             if not _tidy(odd).str.contains(MARKER).all():
                 values = _spelled(cells, decimal, separator, refuse)
     values = values.fill_nan(None)
-    for position in (values.abs() > LARGEST_VALUE).arg_true().head(1):
+    position = (values.abs() > LARGEST_VALUE).index_of(True)
+    if position is not None:
         raise refuse(
             position,
             f'"{cells[position]}" is beyond the limit of {LARGEST_VALUE:g}. Correct it, or leave '
             "the cell blank.",
         )
     return values
+
+
+def _may_group_by_points(cells: pl.Series, separator: str | None) -> bool:
+    """Whether 45.500 could be thousands. Mostly an early cell, such as 45.5, shows that it is not."""
+    if separator in (",", None):
+        return False
+    return decimal_marks(cells.head(_EARLY_CELLS).drop_nulls()) != ["."]
 
 
 def decimal_marks(cells: pl.Series) -> list[str]:
@@ -62,12 +71,13 @@ def _spelled(
     texts = _tidy(written)
 
     def first(wrong: pl.Series, problem: str) -> None:
-        for text in written.filter(wrong).head(1):
+        if wrong.any():
+            text = written.filter(wrong)[0]
             raise refuse((cells == text).arg_true()[0], f'"{text[:60]}" {problem}')
 
     marks = [decimal] if decimal else decimal_marks(written)
     if len(marks) > 1 and separator != ",":
-        doubtful = r"\d[.,]\d{3}$" if separator == ";" else r"\d,\d{3}$"
+        doubtful = r"\d[.,]\d{3}$" if separator else r"\d,\d{3}$"
         first(
             texts.str.contains(doubtful) & texts.str.contains(_STYLES[","]),
             "could have a decimal mark or a thousands mark, and no other value tells which. Set "
@@ -79,8 +89,8 @@ def _spelled(
     blank = texts.str.contains(MARKER)
     first(
         ~blank & (values.is_null() | ~texts.str.contains(f"{_STYLES[marks[0]]}|inf")),
-        f'is not a number with "{marks[0]}" as its decimal mark. Correct it, leave the cell blank, '
-        "or clean the column with `query`.",
+        f'is not a number with "{marks[0]}" as its decimal mark. Correct it, or clean the column '
+        'with `query`. If it stands for no value, list it like missing = ["mq"].',
     )
     return cells.replace_strict(written, values, default=None, return_dtype=pl.Float64)
 

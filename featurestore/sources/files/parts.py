@@ -1,6 +1,7 @@
 """Cuts a large table into parts that each have all the rows of some series."""
 
 import io
+import math
 from collections import defaultdict
 
 import polars as pl
@@ -15,16 +16,19 @@ def split_by_name(rows: pl.LazyFrame, position: int, most_rows: int) -> list[pl.
     """The first column numbers the rows from zero, and the one at `position` has their names."""
     name, row = pl.nth(position), pl.nth(0)
     written = rows.group_by(written=name).agg(pl.len(), first=row.min(), last=row.max()).collect()
+    total = written["len"].cast(pl.Int64).sum()
+    # Equal parts, so that none is too small to show how its dates and numbers are written.
+    size = math.ceil(total / math.ceil(total / most_rows))
     names = (
         written.with_columns(name=tidy_names(written["written"]).cast(pl.String))
         .sort("name")
-        .with_columns(part=(pl.col("len").cum_sum() - 1) // most_rows)
+        .with_columns(part=(pl.col("len").cum_sum() - 1) // size)
         .with_columns(pl.max("part").over(bare_name(pl.col("name"))))
     )
     spans = names.group_by("part", maintain_order=True).agg(
         "written", start=pl.min("first"), length=pl.max("last") - pl.min("first") + 1
     )
-    if spans["length"].cast(pl.Int64).sum() > _MOST_PASSES * names["len"].sum():
+    if spans["length"].cast(pl.Int64).sum() > _MOST_PASSES * total:
         return _regrouped(rows, name.replace_strict(names["written"], names["part"]), most_rows)
     return [
         rows.slice(start, length).filter(name.is_in(pl.lit(own).implode(), nulls_equal=True))

@@ -1,7 +1,8 @@
 """A file as one table: columns by name, and the line that each row came from."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from featurestore.errors import UserError, suggest
-from featurestore.sources.files.formats import SPILL, Opening, Sheet, open_sheets, unreadable
+from featurestore.sources.files.archives import open_sheets
+from featurestore.sources.files.formats import SPILL, Opening, Sheet, unreadable
 from featurestore.sources.files.headers import plain
 from featurestore.sources.files.parts import split_by_name
 
@@ -20,17 +22,33 @@ _PER_SHEET = 2**32
 
 @dataclass(frozen=True)
 class Table:
+    """One or more sheets with the same columns, such as the daily files in a zip."""
+
     sheets: list[Sheet]
     separator: str | None = None  # Of the file, which hints at how it writes numbers.
+    is_encoding_assumed: bool = False
+    notes: tuple[str, ...] = ()
     part: pl.LazyFrame | None = None  # The rows to read, after their numbers, if not all.
+    last_row: int | None = None  # The ROW that ends the whole table, if this is a part of it.
 
     @classmethod
     def open(cls, path: Path, opening: Opening) -> "Table":
-        return cls.of(open_sheets(path, opening))
+        """Of an archive's tables, those that have the wanted columns."""
+        sheets = open_sheets(path, opening)
+        wanted = [plain(name) for name in opening.wanted]
+        taken, notes = [], []
+        for sheet in sheets:
+            held = set(map(plain, sheet.headings))
+            lacking = [name for name in opening.wanted if plain(name) not in held]
+            if not lacking:
+                taken.append(sheet)
+            elif wanted[0] in held:  # It has the times, so it may be meant to count.
+                notes.append(f'{sheet.label} is left out, since it has no column "{lacking[0]}".')
+        return replace(cls.of(taken), notes=tuple(notes[:3])) if taken else cls.of(sheets)
 
     @classmethod
     def of(cls, sheets: list[Sheet]) -> "Table":
-        return cls(sheets, sheets[0].separator)
+        return cls(sheets, sheets[0].separator, any(s.is_encoding_assumed for s in sheets))
 
     @property
     def label(self) -> str:
@@ -60,31 +78,35 @@ class Table:
         return list(dict.fromkeys(expanded))
 
     def parts(
-        self, name: str, times: list[str], numbers: list[str], most_rows: int
+        self, name: str, keys: list[str], numbers: list[str], most_rows: int
     ) -> list["Table"]:
-        """The rows, a few series at a time, where their times and numbers are typed as such.
-
-        How to read text, or what a row without a time is, may take the whole file to tell.
-        """
-        sheet, schema = self.sheets[0], self.sheets[0].cells.collect_schema()
-        heading, *others = (self._find(0, column) for column in (name, *times, *numbers))
-        is_typed = [
-            *(schema[other] == pl.Datetime for other in others[: len(times)]),
-            *(schema[other].is_numeric() for other in others[len(times) :]),
-            not schema[heading].is_nested() and schema[heading] != pl.Binary,
-        ]
-        if self.sheets[1:] or not all(is_typed):
+        """These columns' rows, a few series at a time. `name` is the column that names the series."""
+        sheet = self.sheets[0]
+        found = {column: self._find(0, column) for column in (name, *keys, *numbers)}
+        kind = sheet.cells.collect_schema()[found[name]]
+        if self.sheets[1:] or kind.is_nested() or kind == pl.Binary:
             return [self]
-        position, time = (self._positions[0][column] for column in (heading, others[0]))
-        try:
-            totals = sheet.cells.select(pl.len(), pl.nth(time).null_count().alias(ROW))
-            count, untimed = totals.collect().row(0)
-            if count <= most_rows or untimed:
+        with self._reading(sheet):
+            count = sheet.cells.select(pl.len()).collect().item()
+            if count <= most_rows:
                 return [self]
-            parts = split_by_name(sheet.cells.with_row_index(ROW), 1 + position, most_rows)
-        except pl.exceptions.PolarsError as error:
-            raise unreadable(sheet.label, error) from None
-        return [replace(self, part=part) for part in parts]
+            if sheet.separator:
+                coded = {found[column] for column in (name, *keys)}
+                sheet = self._parsed(set(found.values()), coded)
+            position = 1 + sheet.headings.index(found[name])
+            parts = split_by_name(sheet.cells.with_row_index(ROW), position, most_rows)
+        whole = replace(self, sheets=[sheet], last_row=sheet.first_line + count - 1)
+        return [replace(whole, part=part) for part in parts]
+
+    def _parsed(self, kept: set[str], coded: set[str]) -> Sheet:
+        """Some columns of a text file, parsed once for all its parts. That frees the text itself."""
+        sheet, codes = self.sheets[0], pl.Categorical(pl.Categories.random())
+        positions = {name: at for name, at in self._positions[0].items() if name in kept}
+        columns = [
+            pl.nth(at).cast(codes if name in coded else pl.String) for name, at in positions.items()
+        ]
+        cells = sheet.cells.select(*columns, pl.col(SPILL).cast(codes)).collect(engine="streaming")
+        return replace(sheet, headings=list(positions), cells=cells.lazy())
 
     def read(self, columns: Mapping[str, str], coded: Sequence[str] = ()) -> pl.DataFrame:
         """ROW, and under each key of `columns` the column that its value names.
@@ -114,11 +136,29 @@ class Table:
 
     def _collect(self, number: int, columns: list[pl.Expr]) -> pl.DataFrame:
         sheet = self.sheets[number]
-        spilled = pl.col(SPILL).str.strip_chars() != "" if sheet.separator else pl.lit(False)
+        spill = pl.col(SPILL).cast(pl.String)
+        spilled = spill.str.strip_chars() != "" if sheet.separator else pl.lit(False)
         row = pl.col(ROW).cast(pl.Int64) + (number * _PER_SHEET + sheet.first_line)
-        try:
+        with self._reading(sheet):
             kept = sheet.cells.with_row_index(ROW) if self.part is None else self.part
             cells = kept.select(row, *columns, spilled.alias(SPILL)).collect()
+        if cells[SPILL].any():
+            # A sentence below the table may have any number of commas.
+            has_data = pl.exclude(ROW, SPILL).cast(pl.String).str.contains(r"^\s*-?\d")
+            too_long = cells.filter(SPILL).filter(pl.any_horizontal(has_data))
+            if too_long.height:
+                raise self.refuse(
+                    too_long[ROW][0],
+                    "this line has more cells than the header. Put quotes around any number or "
+                    f"name that holds a {sheet.separator!r}.",
+                )
+        return cells.drop(SPILL)
+
+    @contextmanager
+    def _reading(self, sheet: Sheet) -> Iterator[None]:
+        """Words the errors that a sheet shows only once its cells are read."""
+        try:
+            yield
         except pl.exceptions.PolarsError as error:
             if not sheet.separator:
                 raise unreadable(sheet.label, error) from None
@@ -126,16 +166,6 @@ class Table:
                 f'{sheet.label} has a quotation mark (") that is not closed, or one inside a cell '
                 "that is not quoted. Remove it, or save the file again as CSV."
             ) from None
-        if cells[SPILL].any():
-            # A sentence below the table may have any number of commas.
-            has_data = pl.exclude(ROW, SPILL).cast(pl.String).str.contains(r"^\s*-?\d")
-            for row in cells.filter(SPILL).filter(pl.any_horizontal(has_data))[ROW].head(1):
-                raise self.refuse(
-                    row,
-                    f"this line has more cells than the header's {len(sheet.headings)}. Put "
-                    f"quotes around any number or name that holds a {sheet.separator!r}.",
-                )
-        return cells.drop(SPILL)
 
     @cached_property
     def _positions(self) -> list[dict[str, int]]:

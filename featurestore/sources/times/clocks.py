@@ -13,7 +13,9 @@ INSTANT = pl.Datetime("us", "UTC")
 TWOFOLD = pl.col("first") != pl.col("last")  # Of the stamps that `with_instants` gives.
 
 _UNIVERSAL = {"Z": 0, "UTC": 0, "GMT": 0}
-_FLAGS = {"DST": True, "*": True, "Y": True, "TRUE": True, "N": False, "FALSE": False}
+_GERMAN = {"MEZ": "CET", "MESZ": "CEST"}
+_FLAGS_ON = ["DST", "*", "Y", "YES", "TRUE", "B"]  # A and B are as in 2A:00 and 2B:00.
+_FLAGS_OFF = ["N", "NO", "FALSE", "A"]
 _MOMENT = pl.duration(microseconds=1)
 
 
@@ -71,7 +73,7 @@ def single_instants(
 
 def _with_offsets(stamps: Stamps, zone: Zone) -> Stamps:
     """Turns abbreviations into offsets. Only the zone's own count: CST is three zones' name."""
-    mark = pl.col("mark")
+    mark = pl.col("mark").replace(_GERMAN)
     if stamps.parts["mark"].is_null().all():
         return stamps
     offsets = dict(_UNIVERSAL)
@@ -80,7 +82,7 @@ def _with_offsets(stamps: Stamps, zone: Zone) -> Stamps:
             moment = datetime(year, month, 1, tzinfo=zone.info)
             offsets[str(moment.tzname())] = int((moment.utcoffset() or timedelta()).total_seconds())
     stamps.forbid(
-        ~mark.is_in([*offsets, *_FLAGS]) & pl.col("offset").is_null(),
+        ~mark.is_in([*offsets, *_FLAGS_ON, *_FLAGS_OFF]) & pl.col("offset").is_null(),
         f"names a zone that is not {zone}. Set the source's `timezone` to the one that it means.",
     )
     offset = pl.coalesce(
@@ -93,7 +95,7 @@ def _follow_flags(parts: pl.DataFrame) -> pl.DataFrame:
     """A flag on the repeated hour alone marks its second pass; on all of summer, its first."""
     if parts["mark"].is_null().all():
         return parts
-    flagged = pl.col("mark").is_in([flag for flag, on in _FLAGS.items() if on]).fill_null(False)
+    flagged = pl.col("mark").is_in(_FLAGS_ON).fill_null(False)
     means_second = (TWOFOLD | ~flagged).all()
     # Only a row from before the change shows which of the two a flag means.
     before_change = ~pl.col("repeated") & (pl.col("first") <= pl.col("first").filter(TWOFOLD).max())

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -18,6 +18,15 @@ _HEADING = re.compile(
     r"|(?:1899-12-3\d )?(\d\d?:\d\d(?::00)?(?: ?[ap]m)?(?: ?- ?\d\d?:\d\d)?)",
     re.IGNORECASE,
 )
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """How a file numbers the periods of its days."""
+
+    length: int  # In seconds.
+    ending: bool  # From 1, by a period's end; else from 0, by its start.
+    padded: bool  # Every day has as many, even where the clocks change.
 
 
 def times_of_day(headings: Sequence[str]) -> list[str] | None:
@@ -54,21 +63,19 @@ def period_length(stamps: Stamps, heading: str, usual: int) -> int:
     return fitting[0]
 
 
-def place_periods(
-    stamps: Stamps, length: int, ending: bool, zone: Zone, padded: bool, valued: pl.Series
-) -> Stamps:
-    """Gives numbered stamps the time at which they end or, if not `ending`, start.
+def place_periods(stamps: Stamps, numbering: Numbering, zone: Zone, valued: pl.Series) -> Stamps:
+    """Gives numbered stamps the time at which they end or, if numbered from 0, start.
 
     Where the clocks change, some files count the periods that pass (1 to 23, 1 to 25), and others
     name them by the clock (no 3, or 2 twice). Only the latter end the day on the usual number.
     """
-    number, midnight = pl.col("number"), pl.col("local")
+    number, midnight, length = pl.col("number"), pl.col("local"), numbering.length
     per_day = DAY // length
-    count = number if ending else number + 1
+    count = number if numbering.ending else number + 1
     highest = count.max().over(midnight)
     skips = (number.n_unique().over(midnight) < highest) & (highest < per_day - 1)
     by_clock = (highest == per_day) | pl.col("mark").is_not_null().any().over(midnight)
-    by_clock |= (skips & (length == HOUR) & (count.min().over(midnight) == 1)) | padded
+    by_clock |= (skips & (length == HOUR) & (count.min().over(midnight) == 1)) | numbering.padded
     start, end = day_start(midnight, zone), day_start(midnight + pl.duration(days=1), zone)
     in_day = pl.when(by_clock).then(per_day).otherwise((end - start).dt.total_seconds() // length)
     stamps.forbid(

@@ -7,6 +7,7 @@ from datetime import datetime
 import polars as pl
 
 from featurestore.errors import UserError
+from featurestore.sources.times.languages import MONTHS, in_english
 
 ORDERS = {"day-first": "bac", "month-first": "abc"}  # Which of a/b/c is month, day and year.
 
@@ -22,14 +23,14 @@ PARTS = pl.Schema(
     }
 )
 
-_MONTHS = ["JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC"]
 # Not %H:%M%z, which would take the range 05:00-06:00 for a time with an offset.
 _ISO = [f"%Y-%m-%d{gap}%H:%M{rest}" for gap in " T" for rest in (":%S", "", ":%SZ", "Z", ":%S%z")]
 _RANGE = r"(\s+(-|TO)\s+|\s*[\u2013~]\s*)\w.*$|(Z|:\d\d)/\d{4}-.*$"
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])"
 _REWRITES = {
     r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*[.,]*\s+": "",
-    rf"({'|'.join(_MONTHS)})[A-Z]*": " ${1} ",
+    r"(\s\d\d?)([AB]):(\d\d(:\d\d)?)": "${1}:${3} ${2}",
+    rf"({'|'.join(MONTHS)})[A-Z]*": " ${1} ",
     r"([A-Z] \d{4}):": "${1} ",
     r"(\d)T(\d\d)($|[Z+-])": "${1} ${2}:00${3}",
     # A spreadsheet gives a date alone a time, and a time alone a date; 24:00 is the next one.
@@ -114,6 +115,7 @@ def _bad_format(time_format: str) -> UserError:
 
 def _by_grammar(texts: pl.Series, order: str | None, refuse: Refuse) -> pl.DataFrame:
     tidy = _from_numbers(texts.str.normalize("NFKC").str.strip_chars(" \t\r\"'").str.to_uppercase())
+    tidy = in_english(tidy)
     text = pl.first().str.replace(_RANGE, "${3}")
     for old, new in _REWRITES.items():
         text = text.str.replace(old, new)
@@ -173,9 +175,9 @@ def _days(fields: pl.DataFrame, texts: pl.Series, order: str | None, refuse: Ref
         return fields.select(
             pl.when(a.str.len_chars() == 4)
             .then(_date("bca"))
-            .when(a.is_in(_MONTHS))
+            .when(a.is_in(MONTHS))
             .then(_date("abc"))
-            .when(b.is_in(_MONTHS))
+            .when(b.is_in(MONTHS))
             .then(_date("bca" if order == "bca" else "bac"))
             .otherwise(_date(usual))
         ).to_series()
@@ -185,19 +187,19 @@ def _days(fields: pl.DataFrame, texts: pl.Series, order: str | None, refuse: Ref
     short = (pl.col("gap") == "-") & (pl.col("c").str.len_chars() == 2) & (a.str.len_chars() == 2)
     orders = [*ORDERS.values(), *(["bca"] if fields.select(short.any()).item() else [])]
     best, rival, *_ = sorted(map(dates, orders), key=lambda days: days.null_count())
-    if best.null_count() == rival.null_count():
-        for position in best.ne_missing(rival).arg_true().head(1):
-            one, other = best[position], rival[position]
-            problem = (
-                f"could be {one:%d %B %Y} or {other:%d %B %Y}, and no other date tells which"
-                if one and other
-                else "has its day and month in another order than other dates here"
-            )
-            raise refuse(
-                position,
-                f'"{texts[position]}" {problem}. Set time_format = "day-first" or "month-first", '
-                'or to a pattern like "%d/%m/%Y %H:%M".',
-            )
+    position = best.ne_missing(rival).index_of(True)
+    if best.null_count() == rival.null_count() and position is not None:
+        one, other = best[position], rival[position]
+        problem = (
+            f"could be {one:%d %B %Y} or {other:%d %B %Y}, and no other date tells which"
+            if one and other
+            else "has its day and month in another order than other dates here"
+        )
+        raise refuse(
+            position,
+            f'"{texts[position]}" {problem}. Set time_format = "day-first" or "month-first", or to '
+            'a pattern like "%d/%m/%Y %H:%M".',
+        )
     return best
 
 
@@ -207,7 +209,7 @@ def _date(order: str) -> pl.Expr:
     digits = year.str.len_chars()
     return pl.concat_str(
         pl.when(digits == 2).then(century + year).when(digits == 4).then(year),
-        month.replace(_MONTHS, [str(number) for number in range(1, 13)]),
+        month.replace(MONTHS, [str(number) for number in range(1, 13)]),
         day,
         separator="-",
     ).str.to_date("%Y-%m-%d", strict=False)

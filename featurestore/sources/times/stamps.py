@@ -1,5 +1,6 @@
 """A table's time columns, with each distinct stamp parsed once."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,10 +16,14 @@ UNREADABLE = (
     'is not a time. Write it like "2024-01-15 08:00", or describe it with time_format, like '
     '"%d/%m/%Y %H:%M".'
 )
+# The heading of a column that flags daylight saving, or the repeated hour.
+DST_HEADING = r"(?i)dst|daylight|summer|sommer|verano|repeat|\bfold\b"
 
 
 @dataclass(frozen=True)
 class Stamps:
+    """The time of each row, as written and taken apart."""
+
     table: Table
     parts: pl.DataFrame  # For each distinct stamp: its `text`, and `spellings.PARTS`.
     positions: pl.Series  # For each row: its stamp's position in `parts`, or null.
@@ -31,7 +36,7 @@ class Stamps:
         """Several columns, such as a date and an hour, are read as one with spaces between."""
         column = cells[columns[0]]
         if len(columns) > 1:
-            pieces = pl.DataFrame([as_text(cells[name]).str.strip_chars() for name in columns])
+            pieces = pl.DataFrame([_piece(cells[name]) for name in columns])
             joined = pl.concat_str(
                 pl.all().str.replace(r"^(\d+)\.0$", "${1}"), separator=" ", ignore_nulls=True
             )
@@ -58,15 +63,18 @@ class Stamps:
 
     def refuse(self, position: int, problem: str) -> UserError:
         """An error at the first row that has this stamp."""
-        return self.table.refuse(self.rows.filter(self.positions == position)[0], problem)
+        rows = self.rows.filter(self.positions == position)
+        if rows.is_empty():  # It is only in rows that `where` left out.
+            return UserError(f"{self.table.label}: {problem}")
+        return self.table.refuse(rows[0], problem)
 
     def forbid(self, wrong: pl.Expr, problem: str, among: pl.Series | None = None) -> None:
         """Refuses the first row, of all or `among` some, whose stamp is `wrong`."""
         if not self.parts.select(wrong.any()).item():
             return
         found = self.each(wrong) if among is None else self.each(wrong) & among
-        for index in found.arg_true().head(1):
-            raise UserError(self.describe(index, problem))
+        if found.any():
+            raise UserError(self.describe(found.arg_true()[0], problem))
 
     def describe(self, index: int, remark: str) -> str:
         """A sentence about the stamp of the row at this index, after its place."""
@@ -84,3 +92,9 @@ class Stamps:
         read = self.parts.filter(pl.col("local").is_not_null())
         midnight = (pl.col("local").dt.time() == pl.time(0)) & pl.col("number").is_null()
         return bool(read.select(midnight.all()).item())
+
+
+def _piece(column: pl.Series) -> pl.Series:
+    """One of several time columns. A flag of 0 or 1 is spelled out, or it would pass for a minute."""
+    text = as_text(column).str.strip_chars()
+    return text.replace({"0": "N", "1": "Y"}) if re.search(DST_HEADING, column.name) else text
