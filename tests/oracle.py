@@ -1,14 +1,16 @@
 """Features as of T, the slow way: the definitions run on the inputs with available_at <= T.
 
-Plain loops over hourly values, which share no code with the product.
+Plain loops over hourly values, which share no code with the product. Every built-in feature has its
+twin here: `features/test_oracle.py` fails when the catalog has one that this file lacks.
 """
 
 import statistics
 from collections import defaultdict
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, time, timedelta
 from itertools import pairwise
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
+DAY_LAGS = (1, 2, 3, 7, 14)
 
 
 class Record:
@@ -90,21 +92,85 @@ def mean(values):
     return statistics.fmean(values) if values else None
 
 
+def deviation(values):
+    return statistics.stdev(values) if len(values) > 1 else None
+
+
+def local_day(moment, zone):
+    return moment.astimezone(zone).date()
+
+
+def midnight(day, zone):
+    return datetime.combine(day, time(), zone).astimezone(UTC)
+
+
+def hours_of(day, zone):
+    """The starts of a local day's 23, 24 or 25 hours."""
+    first, end = midnight(day, zone), midnight(day + DAY, zone)
+    return [first + n * HOUR for n in range((end - first) // HOUR)]
+
+
 def load_features(observed, issued_at, target_at, zone, max_age=None):
     usable, head = filled(observed), max(observed, default=None)
     fresh = head is not None and (max_age is None or issued_at < head + HOUR + max_age)
     features = {
         "load_latest": observed[head] if fresh else None,
         "load_age_hours": head and (issued_at - head - HOUR) / HOUR,
+        "load_last_day": head and usable.get(on_last_day(head, target_at, zone)),
     }
     for hours in (24, 168):
         recent = window(observed, head, hours) if fresh else []
         features[f"load_mean_{hours}h"] = mean(recent)
-        features[f"load_std_{hours}h"] = statistics.stdev(recent) if len(recent) > 1 else None
-    for hours in (1, 2, 24, 168):
+        features[f"load_std_{hours}h"] = deviation(recent)
+    for hours in (1, 2, 24, 25, 168, 169):
         features[f"load_lag_{hours}h"] = usable.get(target_at - hours * HOUR)
-    for days in (1, 2, 7, 14):
+    for days in DAY_LAGS:
         features[f"load_lag_{days}d"] = usable.get(days_before(target_at, days, zone))
+    return features
+
+
+def on_last_day(head, target_at, zone):
+    """When the target's clock time last came, on an earlier day and no later than `head`."""
+    clock, newest = (t.astimezone(zone).replace(tzinfo=None) for t in (target_at, head))
+    clock -= DAY
+    while clock > newest:
+        clock -= DAY
+    same_hour = (t for t in hours_of(clock.date(), zone) if t.astimezone(zone).hour == clock.hour)
+    return next(same_hour, None)
+
+
+def extra_load_features(name, observed, target_at, zone):
+    """Of a further measurement in a load source."""
+    usable, head = filled(observed), max(observed, default=None)
+    return {
+        f"{name}_latest": observed.get(head),
+        f"{name}_mean_24h": head and mean(window(observed, head, 24)),
+        f"{name}_lag_1d": usable.get(days_before(target_at, 1, zone)),
+        f"{name}_lag_7d": usable.get(days_before(target_at, 7, zone)),
+    }
+
+
+def daily_load_features(observed, issued_at, target_at, zone, delay):
+    """What a task that forecasts days adds. A day counts once it is over and 90% observed."""
+    energy = {}
+    for day in {local_day(t, zone) for t in observed}:
+        times = hours_of(day, zone)
+        loads = [observed[t] for t in times if t in observed]
+        if len(loads) >= 0.9 * len(times) and times[-1] + HOUR + delay <= issued_at:
+            energy[day] = mean(loads) * len(times)
+    head = max(energy, default=None)
+    week = [value for day, value in energy.items() if head - day < 7 * DAY]
+    features = {
+        "energy_latest": energy.get(head),
+        "energy_mean_168h": mean(week),
+        "energy_std_168h": deviation(week),
+        "energy_age_hours": head and (issued_at - midnight(head, zone) - 24 * HOUR) / HOUR,
+    }
+    for days in DAY_LAGS:
+        features[f"energy_lag_{days}d"] = energy.get(local_day(target_at, zone) - days * DAY)
+    usable = filled(observed)
+    for hours in (3, 4, 6, 8, 12, 16, 20):
+        features[f"load_lag_{hours}h"] = usable.get(target_at - hours * HOUR)
     return features
 
 
@@ -142,16 +208,96 @@ def newest_runs(runs, station, at):
 
 
 def weather_features(observed, forecast, target_at, zone):
-    usable = forecast | filled(observed)
-    head, now = max(observed, default=None), usable.get(target_at)
-    return {
+    usable, head = forecast | filled(observed), max(observed, default=None)
+    last_day = window(usable, target_at, 24)
+    features = {
         "temperature_latest": observed.get(head),
-        "temperature_observed_mean_24h": head and mean(window(observed, head, 24)),
-        "temperature": now,
-        "hdd": None if now is None else max(18 - now, 0),
-        "cdd": None if now is None else max(now - 18, 0),
-        "temperature_lag_24h": usable.get(target_at - 24 * HOUR),
-        "temperature_lag_2d": usable.get(days_before(target_at, 2, zone)),
-        "temperature_mean_24h": mean(window(usable, target_at, 24)),
-        "cdd_mean_24h": mean([max(t - 18, 0) for t in window(usable, target_at, 24)]),
+        "temperature": usable.get(target_at),
+        "temperature_min_24h": min(last_day, default=None),
+        "temperature_max_24h": max(last_day, default=None),
     }
+    for hours in (24, 168):
+        features[f"temperature_observed_mean_{hours}h"] = head and mean(
+            window(observed, head, hours)
+        )
+    for hours in (1, 3, 24):
+        features[f"temperature_lag_{hours}h"] = usable.get(target_at - hours * HOUR)
+    for days in DAY_LAGS:
+        features[f"temperature_lag_{days}d"] = usable.get(days_before(target_at, days, zone))
+    for hours in (6, 12, 24, 72):
+        features[f"temperature_mean_{hours}h"] = mean(window(usable, target_at, hours))
+    for hours in (3, 12):
+        after = window(usable, target_at + hours * HOUR, hours)
+        features[f"temperature_mean_next_{hours}h"] = mean(after)
+    for name, sign in (("hdd", -1), ("cdd", 1)):
+        degrees = {t: max(sign * (value - 18), 0) for t, value in usable.items()}
+        features[name] = degrees.get(target_at)
+        features[f"{name}_lag_1d"] = degrees.get(days_before(target_at, 1, zone))
+        features[f"{name}_mean_24h"] = mean(window(degrees, target_at, 24))
+    return features
+
+
+def daily_weather_features(observed, forecast, target_at):
+    """What a task that forecasts days adds."""
+    usable = forecast | filled(observed)
+    day = window(usable, target_at + 23 * HOUR, 24)
+    features = {
+        "temperature_day_mean": mean(day),
+        "temperature_day_min": min(day, default=None),
+        "temperature_day_max": max(day, default=None),
+    }
+    for hours in (24, 48, 168):
+        earlier = window(usable, target_at + (23 - hours) * HOUR, 24)
+        features[f"temperature_day_mean_lag_{hours}h"] = mean(earlier)
+    return features
+
+
+def extra_weather_features(name, observed, forecast, target_at, zone):
+    """Of a further measurement in a weather source, with what a daily task adds."""
+    usable, head = forecast | filled(observed), max(observed, default=None)
+    return {
+        f"{name}_latest": observed.get(head),
+        f"{name}_observed_mean_24h": head and mean(window(observed, head, 24)),
+        name: usable.get(target_at),
+        f"{name}_lag_1d": usable.get(days_before(target_at, 1, zone)),
+        f"{name}_lag_7d": usable.get(days_before(target_at, 7, zone)),
+        f"{name}_mean_24h": mean(window(usable, target_at, 24)),
+        f"{name}_day_mean": mean(window(usable, target_at + 23 * HOUR, 24)),
+    }
+
+
+def known_ahead_features(name, published, default, target_at, zone):
+    """`published` is the input's {valid_at: value} as it stood at the issue."""
+    day = [published.get(t, default) for t in hours_of(local_day(target_at, zone), zone)]
+    return {
+        name: published.get(target_at, default),
+        f"{name}_day_mean": mean([value for value in day if value is not None]),
+    }
+
+
+def calendar_features(holidays, issued_at, target_at, zone):
+    """`holidays` maps days to names, in a country whose weekend is Saturday and Sunday."""
+    clock, day = target_at.astimezone(zone), local_day(target_at, zone)
+
+    def is_off(some_day):
+        return some_day in holidays or some_day.isoweekday() > 5
+
+    is_lone = not is_off(day) and is_off(day - DAY) and is_off(day + DAY)
+    features = {
+        "hour": clock.hour,
+        "minute_of_day": 60 * clock.hour + clock.minute,
+        "weekday": day.isoweekday(),
+        "month": day.month,
+        "quarter": (day.month + 2) // 3,
+        "year": day.year,
+        "day_of_year": day.timetuple().tm_yday,
+        "season": [1, 1, 2, 2, 2, 3, 3, 3, 4, 4, 4, 1][day.month - 1],
+        "is_weekend": day.isoweekday() > 5,
+        "is_holiday": day in holidays,
+        "holiday_name": holidays.get(day),
+        "is_bridge_day": is_lone and (day - DAY in holidays or day + DAY in holidays),
+        "lead_hours": (target_at - issued_at) / HOUR,
+    }
+    for days in DAY_LAGS:
+        features[f"is_holiday_lag_{days}d"] = day - days * DAY in holidays
+    return features

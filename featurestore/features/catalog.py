@@ -212,7 +212,7 @@ def _energy(project: Project) -> Iterator[Feature]:
     for span in day_lags(project):
         about = f"The energy of the day {span} before the target."
         yield Feature(f"energy_lag_{span}", "load", Lag("energy", "energy", span), unit, about)
-    about = "Time from the end of the newest observed day to the issue."
+    about = "Time from 24h after the start of the newest observed day to the issue."
     yield Feature("energy_age_hours", "load", Age("energy"), "h", about)
 
 
