@@ -1,3 +1,5 @@
+"""`fs dataset`: a training set, written to a file."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`fs describe`: one feature in detail."""
+
 import click
 
 from featurestore.cli import completion, options, output, tables

@@ -1,3 +1,5 @@
+"""`fs get`: the state features of some series."""
+
 from datetime import UTC, datetime
 
 import click

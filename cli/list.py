@@ -1,3 +1,5 @@
+"""`fs list`: the features or the series."""
+
 import click
 
 from featurestore.cli import options, output, tables

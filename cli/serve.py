@@ -1,3 +1,5 @@
+"""`fs serve`: the HTTP server."""
+
 from contextlib import suppress
 from importlib.util import find_spec
 

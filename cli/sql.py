@@ -1,3 +1,5 @@
+"""`fs sql`: a read-only query."""
+
 from itertools import islice
 
 import click

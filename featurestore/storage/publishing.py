@@ -5,7 +5,7 @@ import shutil
 import socket
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -55,7 +55,7 @@ def publishing(path: Path, file_format: FileFormat) -> Iterator[Connection]:
     folder = _beside(path, ".draft")
     folder.mkdir()
     try:
-        with _draft(path, folder, file_format) as db:
+        with _draft(path, folder, file_format, shutil.copy) as db:
             yield db
             db.execute("checkpoint")
         _replace(folder / path.name, path)
@@ -69,7 +69,8 @@ def temporary_copy(path: Path, file_format: FileFormat) -> Iterator[Connection]:
     with (
         disk_errors(path),
         tempfile.TemporaryDirectory(prefix="featurestore-") as folder,
-        _draft(path, Path(folder), file_format) as db,
+        # Without the file's permissions, which may forbid writing.
+        _draft(path, Path(folder), file_format, shutil.copyfile) as db,
     ):
         yield db
 
@@ -101,15 +102,18 @@ def _link(path: Path, folder: Path) -> Path:
 
 
 @contextmanager
-def _draft(path: Path, folder: Path, file_format: FileFormat) -> Iterator[Connection]:
+def _draft(
+    path: Path, folder: Path, file_format: FileFormat, copy_file: Callable[[Path, Path], object]
+) -> Iterator[Connection]:
+    """A connection to a copy of the file in `folder`, or to a new file there."""
     copy = folder / path.name
     is_new = not path.exists()
     with connect() as db:
         if not is_new:
             attach(db, path, "original", file_format)  # Refuses a newer or locked file.
-            shutil.copy(path, copy)
+            copy_file(path, copy)
             with suppress(FileNotFoundError):  # The commits of a client that edited it and crashed.
-                shutil.copy(_beside(path, ".wal"), _beside(copy, ".wal"))
+                copy_file(_beside(path, ".wal"), _beside(copy, ".wal"))
             db.execute("detach original")
         limit_memory(db)
         spill_to(db, folder / "spill")

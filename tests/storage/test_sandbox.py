@@ -22,14 +22,19 @@ WRITES = [
     "call enable_logging(storage = 'file', storage_path = '{path}'); select 1",
     "from enable_logging(storage = 'file', storage_path = '{path}'); select 1",
     "from enable_profiling(save_location = '{path}'); select 1",
-    "install httpfs; select 1",
+    "explain analyze attach '{path}' as other",
+    "explain analyze export database '{path}'",
+    "explain analyze install '{path}'",
+    "explain analyze set log_query_path = '{path}'; select 1",
+    "explain analyze create persistent secret s (type http, bearer_token 'x')",
     "",
 ]
 
 
 @pytest.fixture
 def built(project, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(project.folder))
+    for variable in ("TMPDIR", "HOME"):
+        monkeypatch.setenv(variable, str(project.folder))
     monkeypatch.chdir(project.folder)
     project.configure(load={"a": load_source()}, task=DAY_AHEAD)
     project.write("load.csv", "time,mw", [(t, 100 + t.hour) for t in hours("2024-01-01", 48)])
