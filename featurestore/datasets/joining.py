@@ -14,7 +14,7 @@ from featurestore.features.join import Join
 from featurestore.history.versions import in_order
 from featurestore.project import Task
 from featurestore.sql import literal, quoted, statement
-from featurestore.storage.database import Connection, frame, value
+from featurestore.storage.database import Connection, fetch, frame, value
 
 # What one query takes on. Its look-ups hash all the history that it spans.
 ROWS_PER_BATCH = 300_000
@@ -24,7 +24,7 @@ _MANY_ROWS = 20_000
 
 def series_batches(db: Connection, task: Task) -> list[list[str]]:
     """A task's series, few enough at a time to keep memory bounded."""
-    rows = dict(db.execute(statement("datasets/task_rows", task=literal(task.key))).fetchall())
+    rows = dict(fetch(db, statement("datasets/task_rows"), task=task.key))
     sizes = {name: rows.get(name, 0) for name in sorted(task.chosen_series or rows)}
     return in_batches(sizes, resources().fitting(ROWS_PER_BATCH))
 
@@ -81,11 +81,11 @@ def bounds_of(db: Connection, rows: pl.DataFrame) -> Bounds:
 def late_start(db: Connection, rows: pl.DataFrame) -> str | None:
     """SQL for the first issue time, if so much state comes before it that skipping that pays."""
     first = rows["issued_at"].min()
-    moment = f"{literal(first)}::timestamptz"
     query = (
-        f"select epoch({moment} - min(first_at)) > epoch(max(last_at) - {moment}) from meta.series"
+        "select epoch(:first::timestamptz - min(first_at)) > epoch(max(last_at) - :first::timestamptz) "
+        "from meta.series"
     )
-    return moment if value(db, query) else None
+    return f"{literal(first)}::timestamptz" if value(db, query, first=first) else None
 
 
 def range_of(series: pl.Series) -> str:

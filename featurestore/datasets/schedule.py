@@ -4,7 +4,7 @@ from datetime import date
 
 import polars as pl
 
-from featurestore.history.grid import SECOND, UTC_TIME, Grid, local_clock, moment_of
+from featurestore.history.grid import MICROSECONDS, UTC_TIME, Grid, local_clock, moment_of
 from featurestore.project import DAY, HOUR, Task
 
 
@@ -18,16 +18,16 @@ def issues(task: Task, grid: Grid, years: range) -> pl.DataFrame:
     )
     tick, issued_at = pl.int_range(first, end), pl.col("issued_at")
     if task.issue.after_midnight:
-        clock = (tick * DAY + task.issue.after_midnight) * SECOND
+        clock = (tick * DAY + task.issue.after_midnight) * MICROSECONDS
         times = moment_of(clock, grid.zone, if_skipped=HOUR)
     else:
         times = ticks.start(tick)
 
     def after(seconds: int) -> pl.Expr:
         if grid.seconds > HOUR:  # These intervals follow the clock, so the horizon must too.
-            clock = local_clock(issued_at, grid.zone) + seconds * SECOND
+            clock = local_clock(issued_at, grid.zone) + seconds * MICROSECONDS
             return moment_of(clock, grid.zone, if_skipped=HOUR)
-        return issued_at + seconds * SECOND
+        return issued_at + seconds * MICROSECONDS
 
     if ahead := task.horizon.days_ahead:
         days = Grid(DAY, grid.zone)

@@ -11,7 +11,7 @@ from featurestore.datasets.calendar_table import calendars, write_calendar
 from featurestore.datasets.joining import joined, series_batches
 from featurestore.datasets.spines import ISSUE_KEY, ROW_KEY, read_spine
 from featurestore.datasets.tasks import task_spine
-from featurestore.errors import UserError, suggest
+from featurestore.errors import UserError, suggest, utc_text
 from featurestore.features.calendar import Place
 from featurestore.features.definitions import Feature
 from featurestore.features.join import Join
@@ -134,6 +134,6 @@ def _check_on_grid(db: Connection, project: Project, keys: pl.DataFrame, calenda
     if off_grid.height:
         row, target_at = off_grid.row(0)
         raise UserError(
-            f"Spine, row {row + 1}: target_at {target_at:%Y-%m-%dT%H:%M:%SZ} is not the start of "
+            f"Spine, row {row + 1}: target_at {utc_text(target_at)} is not the start of "
             f"one of the project's {project.interval} intervals. Round it down to one."
         )

@@ -27,8 +27,6 @@ from featurestore.features.weather_join import AtTarget, WeatherJoin
 from featurestore.project import DAY, HOUR, Duration, WeatherMode
 from featurestore.sql import literal, quoted, statement
 
-__all__ = ["DAY_NUMBER", "Join", "state_owner"]
-
 DAY_NUMBER = "target.local_date - date '1970-01-01'"  # The step of a calendar row's day.
 _END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC)
 

@@ -3,7 +3,7 @@
 with per_day as (
     select calendar, sum(end_step - first_step) / (epoch(max(issued_at) - min(issued_at)) / 86400) as rows
     from meta.issues
-    where task = $task
+    where task = :task
     group by calendar
 )
 

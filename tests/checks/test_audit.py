@@ -9,6 +9,7 @@ import duckdb
 import pytest
 from support import Project, hours, load_source, utc
 
+from featurestore.features.bounds import Bounds
 from featurestore.features.custom.trial import FeatureTrial
 
 W = "partition by series order by valid_at"
@@ -177,6 +178,12 @@ def test_a_store_that_knows_values_too_early_is_found_out(shared, tmp_path, tabl
     honest = shared.features(found.series, found.at, found.target_at)
     assert (found.found, found.expected) == pytest.approx((row[column], honest[column]))
     assert found.at > utc("2024-02-01")
+
+
+def test_scan_bounds_that_lose_history_are_found_out(shared, monkeypatch):
+    right = Bounds.near_targets
+    monkeypatch.setattr(Bounds, "near_targets", lambda self, seconds=0: right(self))
+    assert "load_lag_14d" in {found.column for found in shared.store.audit(samples=1).findings}
 
 
 def test_a_leak_that_a_build_found_fails_the_audit_whatever_it_samples(new_project, monkeypatch):

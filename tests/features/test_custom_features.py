@@ -61,7 +61,8 @@ def test_they_equal_the_oracle_and_a_full_build_under_revisions_and_late_rows(pr
         weather={"w": weather_source(station="name", delay=f"{wait}h")},
     )
     project.feature("peaks.sql", IN_SQL)
-    project.feature("warmth.py", IN_PYTHON)
+    # One that collects its rows cannot be inspected, and is computed a moment at a time.
+    project.feature("warmth.py", IN_PYTHON.replace("rows.", ["rows.", "rows.collect()."][seed]))
     load, weather = oracle.Record(2 * HOUR), oracle.Record(wait * HOUR)
     loads, degrees, withheld = {}, {}, []
     now = frontier = start = utc("2024-03-03")
