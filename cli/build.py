@@ -1,3 +1,5 @@
+"""`fs build`."""
+
 from __future__ import annotations
 
 from dataclasses import asdict, astuple
@@ -12,7 +14,9 @@ if TYPE_CHECKING:
 
 
 @click.command(epilog="Example: fs build --at 2024-01-15T14:00")
-@click.option("--full", is_flag=True, help="Recompute everything from raw.")
+@click.option(
+    "--full", is_flag=True, help="Recompute everything from raw, and read databases whole."
+)
 @click.option(
     "--restate",
     multiple=True,
@@ -23,7 +27,9 @@ if TYPE_CHECKING:
 @click.option("--force", is_flag=True, help="Restate even where that hides stored history.")
 @options.at("Replay a delivery as if it were this time.")
 @click.option("--dry-run", is_flag=True, help="Say what would be done, and change nothing.")
-@click.option("--offline", is_flag=True, help="Download nothing: use the weather that is stored.")
+@click.option(
+    "--offline", is_flag=True, help="Download nothing, and ask no database: use what is stored."
+)
 @options.limits
 @options.cluster
 @options.as_json
@@ -38,7 +44,7 @@ def build(
 ) -> None:
     """Bring the warehouse up to date.
 
-    It reads what is new in the project's files and weather services. The exit code is 3 if a
+    It reads what is new in the project's files, databases and weather services. The exit code is 3 if a
     download failed or a feature was held back.
     """
     with progress.showing():

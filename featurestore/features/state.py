@@ -2,7 +2,7 @@
 
 A version changes a window's sum by its difference from the version that it replaces, from when it
 arrives until the window has moved past it. So the sum at any moment is what has arrived less what
-has left: two running totals, whatever the number of revisions.
+has left: two running totals, whatever the number of revisions. A null value withdraws a version.
 """
 
 from dataclasses import dataclass
@@ -12,7 +12,14 @@ import polars as pl
 
 from featurestore.features.definitions import State
 from featurestore.history.grid import Grid
-from featurestore.history.versions import STEPS_PER_TRACK, exact, in_order, position, same_as
+from featurestore.history.versions import (
+    STEPS_PER_TRACK,
+    exact,
+    in_order,
+    position,
+    same_as,
+    with_lifetimes,
+)
 
 _SCALE = 1e6
 
@@ -47,12 +54,16 @@ def _statistics(versions: pl.DataFrame, features: dict[str, State]) -> pl.DataFr
     at, head = pl.col("at"), pl.col("head")
     by_time = in_order(by_step, "track", "available_at", "step").with_columns(head=at.cum_max())
     reach = max(state.steps for state in features.values())
-    moments = (
+    arrivals = (
         by_time.with_row_index("arrived")
-        .with_columns(latest=pl.when(at == head).then("value").forward_fill())
-        # Ties are sorted by step, so a moment matters if its last version is in some window.
-        .filter(~same_as(1, "track", "available_at"), at > head - reach)
+        .with_columns(
+            latest=pl.when(at == head).then("value").forward_fill(),
+            has_head=pl.when(at == head).then(pl.col("value").is_not_null()).forward_fill(),
+        )
+        .filter(~same_as(1, "track", "available_at"))
     )
+    # Ties are sorted by step, so a moment matters if its last version is in some window.
+    moments = arrivals.filter("has_head", at > head - reach)
     windows = _Windows(
         by_step, by_time, moments, any(s.statistic == "std" for s in features.values())
     )
@@ -62,7 +73,44 @@ def _statistics(versions: pl.DataFrame, features: dict[str, State]) -> pl.DataFr
         found = windows.sums(steps).select(**{n: _STATISTICS[s.statistic] for n, s in own.items()})
         columns |= found.collect().to_dict()
     step = head - pl.col("track").cast(pl.Int64) * STEPS_PER_TRACK
-    return moments.select("track", "available_at", step=step, **columns)
+    rows = moments.select("track", "available_at", step=step, **columns)
+    headless = arrivals.filter(~pl.col("has_head")).with_row_index("moment")
+    if headless.is_empty():
+        return rows
+    # With the newest value withdrawn, the windows move back, which running totals cannot do.
+    afresh = _statistics(_standing(by_step, by_time, headless, reach), features)
+    earlier_head = headless.select("moment", "track", "available_at", changed="step").join(
+        afresh.drop("available_at"), left_on="moment", right_on="track", how="left"
+    )
+    matters = (pl.col("changed") > pl.col("step") - reach).fill_null(True)
+    earlier_head = earlier_head.filter(matters).select(rows.columns)
+    return pl.concat([rows, earlier_head]).sort("track", "available_at")
+
+
+def _standing(
+    by_step: pl.DataFrame, by_time: pl.DataFrame, moments: pl.DataFrame, reach: int
+) -> pl.DataFrame:
+    """Each `moment` as a track of its own: the recent versions that stood at it."""
+    at, known_at = pl.col("at"), pl.col("known_at")
+    # The head cannot move back past an interval that is never withdrawn.
+    is_kept = ~at.is_in(at.filter(pl.col("value").is_null()).implode())
+    lowest = pl.when(is_kept).then(at).otherwise(at - pl.col("step") - STEPS_PER_TRACK // 2)
+    lowest_head = by_time.select(lowest.cum_max()).to_series().gather(moments["arrived"])
+    versions = with_lifetimes(by_step, "at")
+    rows = pl.int_ranges(
+        versions["at"].search_sorted(lowest_head - reach),
+        versions["at"].search_sorted(moments["head"]),
+    )
+    pairs = (
+        moments.select("moment", known_at="available_at", index=rows).explode("index").drop_nulls()
+    )
+    return (
+        pairs.hstack(versions[pairs["index"]])
+        .filter(
+            pl.col("available_at") <= known_at, (known_at < pl.col("superseded_at")).fill_null(True)
+        )
+        .select("step", "value", track="moment", available_at=known_at)
+    )
 
 
 @dataclass
@@ -94,14 +142,15 @@ class _Windows:
     @cached_property
     def _terms(self) -> pl.DataFrame:
         """What each version, by step, adds to a window."""
-        units = self.by_step.select(exact(pl.col("value"), _SCALE)).to_series()
-        terms = pl.DataFrame(
-            {"sum": units, **({"squares": units * units} if self.needs_squares else {})}
-        )
+        value = self.by_step["value"]
+        units = pl.select(exact(pl.lit(value.fill_null(0)), _SCALE)).to_series()
+        terms = pl.DataFrame({"sum": units, "count": value.is_not_null().cast(pl.Int64)})
+        if self.needs_squares:
+            terms = terms.with_columns(squares=units * units)
         replaces = self.by_step.select(same_as(-1, "at")).to_series()
         if replaces.any():
             terms = terms.select(pl.all() - pl.when(replaces).then(pl.all().shift()).otherwise(0))
-        return terms.with_columns(count=(~replaces).cast(pl.Int64))
+        return terms
 
     @cached_property
     def _totals(self) -> pl.DataFrame:

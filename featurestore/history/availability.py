@@ -1,95 +1,109 @@
-"""When each delivered value could first have been known."""
+"""When each delivered value could first have been known.
 
-from dataclasses import dataclass
+A value is due at the time that its source states, or else `delay` after it was measured. It is
+available from then, unless a build saw otherwise: then it is available from the build that read it.
+"""
 
 import polars as pl
 
+from featurestore.history.build_times import BuildTimes
 from featurestore.history.grid import MICROSECONDS
-from featurestore.history.versions import in_order, last_of_ties, same_as
+from featurestore.history.priority import best_known
+from featurestore.history.versions import END_OF_TIME, in_order, same_as
 from featurestore.project import DAY
 
 LATE_WITHIN = 7 * DAY * MICROSECONDS
-_NEVER_MISSED = pl.lit(None, pl.Int64)
 
-
-@dataclass(frozen=True)
-class BuildTimes:
-    """`built`: (build_id, built_at). `looked`: the time of every build, idle ones included."""
-
-    built: pl.DataFrame
-    looked: pl.Series
+_IS_STATED = pl.col("stated_at").is_not_null()
 
 
 def stamp_values(
-    values: pl.DataFrame,
-    delay: pl.Expr,
-    deliveries: pl.DataFrame,
-    times: BuildTimes,
-    *,
-    spans: bool,
+    values: pl.DataFrame, end: pl.Expr, delay: pl.Expr, deliveries: pl.DataFrame, times: BuildTimes
 ) -> pl.DataFrame:
-    """Gives measured values their `available_at`, and drops those that change nothing.
-
-    With `spans` a value describes an interval and is due after its end, else an instant. A late
-    value has `missed_at`, the last build that should have had it.
-    """
-    end = pl.col("valid_at") + (pl.col("seconds").cast(pl.Int64) * MICROSECONDS if spans else 0)
-    values = in_order(values, "feed", "valid_at", "delivery_id").with_columns(
-        available_at=pl.when(pl.col("stated_at").is_null())
-        .then(end + delay)
-        .otherwise(pl.max_horizontal("stated_at", end)),  # Nothing is measured before it happens.
-        missed_at=_NEVER_MISSED,
+    """Gives measurements that are over at `end` their `available_at`, and drops repetitions."""
+    if wrong_clocks := [build_id for build_id, _ in times.corrections]:
+        # A build whose clock was ahead took placeholders for measurements.
+        values = values.filter(~pl.col("build_id").is_in(wrong_clocks) | (end <= times.of_build()))
+    # Nothing is measured before it happens, whatever its source states.
+    due_at = pl.when(_IS_STATED).then(pl.max_horizontal("stated_at", end)).otherwise(end + delay)
+    values = _as_builds_saw(values.with_columns(due_at=due_at), deliveries, times)
+    # A stated version that is late or edited does not displace one that was stated after it.
+    ranked = values.with_columns(
+        rank=pl.when(_IS_STATED).then("due_at").otherwise("available_at"),
+        stated_as=pl.col("stated_at").fill_null(END_OF_TIME),
     )
-    if deliveries["build_id"].n_unique() > 1:
-        values = _stamp_with_builds(values, deliveries, times)
-    return last_of_ties(values, "feed", "valid_at").filter(
-        ~same_as(-1, "feed", "valid_at", "seconds", "value")
-    )
+    versions = best_known(ranked, ["feed", "valid_at"], line="stated_as", rank=["rank"])
+    repeats = same_as(-1, "feed", "valid_at", "seconds", "value")
+    return versions.drop("rank", "stated_as", "due_at").filter(~repeats)
 
 
-def stamp_runs(
-    values: pl.DataFrame, delay: pl.Expr, is_download: pl.Expr, times: BuildTimes
+def stamp_forecasts(
+    values: pl.DataFrame, due_at: pl.Expr, deliveries: pl.DataFrame, times: BuildTimes
 ) -> pl.DataFrame:
-    """Gives forecast values their `available_at`. A download is known by the build that made it."""
-    built_at = pl.col("build_id").replace_strict(times.built["build_id"], times.built["built_at"])
-    known_at = pl.min_horizontal(pl.col("stated_at") + delay, pl.when(is_download).then(built_at))
-    stamped = values.with_columns(available_at=known_at, missed_at=_NEVER_MISSED)
-    return last_of_ties(stamped, "feed", "valid_at")
+    """Gives forecast values their `available_at`. Those of one feed and `due_at` are one run."""
+    # A forecast is of no earlier time than those held: any that a build lacked is late.
+    deliveries = deliveries.with_columns(first_at=pl.lit(-END_OF_TIME))
+    values = _as_builds_saw(values.with_columns(due_at=due_at), deliveries, times)
+    key = ["feed", "valid_at", "due_at"]
+    return (
+        in_order(values, *key, "available_at", "delivery_id")
+        .filter(~same_as(1, *key, "available_at"))
+        .filter(~same_as(-1, *key, "seconds", "value"))
+    )
 
 
-def _stamp_with_builds(
+def _as_builds_saw(
     values: pl.DataFrame, deliveries: pl.DataFrame, times: BuildTimes
 ) -> pl.DataFrame:
-    """A value that revises a stored one, or came late, is known from the build that saw it."""
-    due, build_id = pl.col("available_at"), pl.col("build_id")
-    built_at = build_id.replace_strict(times.built["build_id"], times.built["built_at"])
-    first_build = pl.when(~same_as(-1, "feed", "valid_at")).then(build_id).forward_fill()
+    """Adds `available_at` and, for a late value, `missed_at`: the last build that lacked it."""
+    due_at = pl.col("due_at")
+    if deliveries.select(pl.min("awaited_by") == pl.max("build_id")).item():
+        return values.with_columns(available_at=due_at, missed_at=pl.lit(None, pl.Int64))
+    values = _with_revisions(values).with_columns(built_at=times.of_build())
+    values = values.with_columns(missed_at=_missed_at(values, deliveries, times))
+    is_seen = pl.col("revises") | pl.col("missed_at").is_not_null()
+    return values.with_columns(
+        available_at=pl.when(is_seen).then(pl.max_horizontal(due_at, "built_at")).otherwise(due_at)
+    ).drop("built_at", "revises")
 
-    # Of the builds that could have missed the value, the last is the one that held the most.
-    deadline = pl.min_horizontal(built_at, due + LATE_WITHIN)
-    looked = pl.lit(times.looked)
-    last_look = pl.lit(times.looked.extend_constant(None, 1).shift()).gather(
-        looked.search_sorted(deadline, side="left")
+
+def _with_revisions(values: pl.DataFrame) -> pl.DataFrame:
+    """A value `revises` one that an earlier build stored: under its stated time, if it has one."""
+
+    def follows_a_build(*key: str) -> pl.Expr:
+        build_id = pl.col("build_id")
+        return build_id > pl.when(~same_as(-1, *key)).then(build_id).forward_fill()
+
+    values = in_order(values, "feed", "valid_at", "delivery_id")
+    values = values.with_columns(revises=follows_a_build("feed", "valid_at"))
+    if values["stated_at"].is_null().all():
+        return values
+    key = ["feed", "valid_at", "stated_at"]
+    return values.sort(key, maintain_order=True).with_columns(
+        revises=pl.when(_IS_STATED).then(follows_a_build(*key)).otherwise("revises")
     )
-    values = values.with_row_index("row").with_columns(
-        built_at=built_at, revises=build_id > first_build, looked_at=last_look
+
+
+def _missed_at(values: pl.DataFrame, deliveries: pl.DataFrame, times: BuildTimes) -> pl.Series:
+    """The last build in the week after a value was due that held its feed, but not the value.
+
+    Where that build held only later values, this one extends an archive and is not late.
+    """
+    deadline = pl.min_horizontal("built_at", pl.col("due_at") + LATE_WITHIN)
+    look_before = pl.lit(times.looked.extend_constant(None, 1).shift())
+    last_look = look_before.gather(pl.lit(times.looked).search_sorted(deadline, side="left"))
+    held = deliveries.sort("awaited_by").select(
+        "feed",
+        looked_at=times.of_build("awaited_by"),
+        held_from=pl.col("first_at").cum_min().over("feed"),
     )
-    assumed = pl.col("stated_at").is_null()
-    held = (
-        deliveries.join(times.built, on="build_id")
-        .sort("built_at")
-        .select("feed", looked_at="built_at", held_from=pl.col("first_at").cum_min().over("feed"))
-    )
-    late_rows = (
-        values.filter(assumed & ~pl.col("revises") & (pl.col("looked_at") >= due))
+    late = (
+        values.with_row_index("row")
+        .with_columns(looked_at=last_look)
+        .filter(~pl.col("revises"), pl.col("looked_at") >= pl.col("due_at"))
         .sort("looked_at")
         .join_asof(held, on="looked_at", by="feed", check_sortedness=False)
-        .filter(pl.col("held_from") < pl.col("valid_at"))["row"]
+        .filter(pl.col("held_from") <= pl.col("valid_at"))
     )
-    late = pl.col("row").is_in(late_rows.implode())
-    return values.with_columns(
-        missed_at=pl.when(late).then("looked_at"),
-        available_at=pl.when(assumed & (pl.col("revises") | late))
-        .then(pl.max_horizontal(due, "built_at"))
-        .otherwise(due),
-    ).drop("row", "built_at", "revises", "looked_at")
+    on_time = pl.repeat(None, values.height, dtype=pl.Int64, eager=True)
+    return on_time.scatter(late["row"], late["looked_at"])

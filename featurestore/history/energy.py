@@ -5,7 +5,7 @@ import polars as pl
 from featurestore.history.feeds import Feeds
 from featurestore.history.grid import MICROSECONDS, Grid
 from featurestore.history.resampling import spans_on_grid
-from featurestore.history.versions import in_order, quality, superseded_at
+from featurestore.history.versions import in_order, quality, with_lifetimes, with_withdrawals
 from featurestore.project import DAY, HOUR
 from featurestore.project.units import LoadUnit
 
@@ -16,10 +16,8 @@ def energy_history(history: pl.DataFrame, feeds: Feeds, grid: Grid, unit: LoadUn
     Only observed load counts: a day that it covers well enough is its mean times the day's length.
     """
     step, main = pl.col("step"), feeds.tracks.filter("is_main")["track"]
-    values = in_order(
-        history.filter(pl.col("track").is_in(main.implode()), quality="observed"),
-        *("track", "step", "available_at"),
-    ).select(
+    observed = history.filter(pl.col("track").is_in(main.implode()), quality="observed")
+    values = with_withdrawals(observed, "track", "step").select(
         *("available_at", "value", "build_id"),
         feed="track",
         delivery_id="build_id",
@@ -29,10 +27,9 @@ def energy_history(history: pl.DataFrame, feeds: Feeds, grid: Grid, unit: LoadUn
     delays = feeds.table.group_by("track").agg(pl.min("delay")).sort("track")["delay"]
     values = values.with_columns(per_seconds="seconds" if unit.is_energy else HOUR, as_energy=True)
     days = spans_on_grid(values, Grid(DAY, grid.zone), pl.lit(delays).gather("feed"))
-    return in_order(days, "feed", "step", "available_at").select(
-        *("step", "available_at", "value", "build_id"),
+    return with_lifetimes(in_order(days, "feed", "step", "available_at"), "feed", "step").select(
+        *("step", "available_at", "superseded_at", "value", "build_id"),
         track="feed",
-        superseded_at=superseded_at("feed", "step"),
         quality=quality("observed"),
     )
 

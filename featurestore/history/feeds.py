@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from featurestore.history.availability import BuildTimes, stamp_runs, stamp_values
+from featurestore.history.availability import stamp_forecasts, stamp_values
+from featurestore.history.build_times import BuildTimes
 from featurestore.history.grid import MICROSECONDS
+from featurestore.history.priority import best_known
 from featurestore.project import AHEAD_KINDS, Kind, LoadSource, Project, Source, WeatherSource
 from featurestore.raw.deliveries import raw_values
 from featurestore.storage.database import Connection
@@ -13,7 +15,7 @@ from featurestore.storage.database import Connection
 
 @dataclass(frozen=True)
 class Feeds:
-    """`table` has a row per feed, in order; `tracks` has one per track."""
+    """Some feeds of one kind. `table` has a row per feed, in order; `tracks` has one per track."""
 
     table: pl.DataFrame
     tracks: pl.DataFrame
@@ -53,10 +55,17 @@ def read_feeds(
     setting = Feeds(table, tracks, values).setting
     delay = setting("delay")
     if _is_ahead(kind):
-        return Feeds(table, tracks, stamp_runs(values, delay, setting("is_download"), times))
-    return Feeds(
-        table, tracks, stamp_values(values, delay, deliveries, times, spans=kind == "load")
-    )
+        # A download is known by the build that made it, whatever its delay.
+        downloaded_at = pl.when(setting("is_download")).then(times.of_build())
+        due_at = pl.min_horizontal(pl.col("stated_at") + delay, downloaded_at)
+        return Feeds(table, tracks, stamp_forecasts(values, due_at, deliveries, times))
+    return Feeds(table, tracks, stamp_values(values, measured_by(kind), delay, deliveries, times))
+
+
+def measured_by(kind: Kind) -> pl.Expr:
+    """When a measurement is complete: at the end of load's interval, or at a reading's instant."""
+    seconds = pl.col("seconds").cast(pl.Int64) if kind == "load" else 0
+    return pl.col("valid_at") + seconds * MICROSECONDS
 
 
 def _is_ahead(kind: Kind) -> bool:
@@ -80,12 +89,14 @@ def _settings(source: Source, project: Project, kind: Kind) -> dict[str, object]
     elif isinstance(source, LoadSource):
         unit = source.unit or project.unit
         divisor, is_energy = project.unit.watts / unit.watts, unit.is_energy
+    # The forecasts that come with a service's observations are not bound by their max_age.
+    max_age = source.max_age if source.kind == kind else None
     states_availability = source.is_forecast and source.available_at is not None
     return {
         "source": source.label,
         "main_measure": source.measure,
         "delay": 0 if states_availability else source.delay_seconds * MICROSECONDS,
-        "max_age": source.max_age.seconds * MICROSECONDS if source.max_age else None,
+        "max_age": max_age.seconds * MICROSECONDS if max_age else None,
         "priority": source.priority,
         "zero": zero,
         "divisor": divisor,
@@ -101,9 +112,20 @@ def in_project_unit(feeds: Feeds) -> pl.Expr:
     return pl.when(feeds.setting("is_main")).then(converted).otherwise(pl.col("value"))
 
 
-def as_runs(feeds: Feeds) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The forecast values with each one's `run`, and (run, feed, delivery_id) for the runs."""
-    values = feeds.values.sort("feed", "available_at", "valid_at").with_columns(
-        run=pl.struct("feed", "available_at").rle_id().cast(pl.UInt32)
+def merge_sources(versions: pl.DataFrame, feeds: Feeds) -> pl.DataFrame:
+    """One line of versions per track: while a source has a value, lower priorities are not heard."""
+    versions = versions.with_columns(
+        track=feeds.setting("track"), priority=feeds.setting("priority")
     )
-    return values, values.group_by("run").agg(pl.first("feed"), pl.max("delivery_id"))
+    return best_known(versions, ["track", "step"], line="feed", rank=["priority"])
+
+
+def as_runs(feeds: Feeds) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The forecast values with each one's `run`, and a row for each run."""
+    values = feeds.values.sort("feed", "due_at", "valid_at", "available_at").with_columns(
+        run=pl.struct("feed", "due_at").rle_id().cast(pl.UInt32)
+    )
+    runs = values.group_by("run").agg(
+        pl.first("feed", "due_at"), pl.max("stated_at"), pl.min("delivery_id")
+    )
+    return values, runs

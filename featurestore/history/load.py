@@ -2,31 +2,28 @@
 
 import polars as pl
 
-from featurestore.history.feeds import Feeds, as_runs, in_project_unit
+from featurestore.history.feeds import Feeds, as_runs, in_project_unit, merge_sources
 from featurestore.history.grid import Grid
 from featurestore.history.interpolation import with_gaps_filled
-from featurestore.history.priority import merge_sources
+from featurestore.history.priority import best_known
 from featurestore.history.resampling import spans_on_grid
 from featurestore.history.suspects import MARKERS, NOT_BELOW_USUAL, is_wild, load_limits
-from featurestore.history.versions import position, quality, superseded_at
+from featurestore.history.versions import position, quality, with_lifetimes
 from featurestore.project import HOUR, Project
 
 
 def load_history(feeds: Feeds, grid: Grid, project: Project, events: pl.DataFrame) -> pl.DataFrame:
     """(track, step, available_at, superseded_at, value, quality, build_id)."""
     values = _with_units(feeds.values, feeds, project)
-    on_grid = spans_on_grid(values, grid, feeds.setting("delay"))
-    versions = merge_sources(
-        on_grid.with_columns(track=feeds.setting("track"), priority=feeds.setting("priority"))
-    )
+    versions = merge_sources(spans_on_grid(values, grid, feeds.setting("delay")), feeds)
     wild = pl.lit(is_wild(versions, grid, load_limits(project)))
     if versions["value"].lt(0).any():
         is_marker = (pl.col("value") * feeds.setting("divisor")).round(4).is_in(MARKERS)
         wild |= is_marker & pl.lit(is_wild(versions, grid, NOT_BELOW_USUAL))
     wild &= feeds.setting("is_main")
     excluded, vouched = (_during(events, action, feeds, grid) for action in ("exclude", "vouch"))
-    judged = versions.with_columns(suspect=excluded | (wild & ~vouched))
-    return with_gaps_filled(judged, grid)
+    is_suspect = pl.col("value").is_not_null() & (excluded | (wild & ~vouched))
+    return with_gaps_filled(versions.with_columns(suspect=is_suspect), grid)
 
 
 def forecast_history(feeds: Feeds, grid: Grid, project: Project) -> pl.DataFrame:
@@ -35,14 +32,10 @@ def forecast_history(feeds: Feeds, grid: Grid, project: Project) -> pl.DataFrame
     on_grid = spans_on_grid(
         _with_units(values, feeds, project).with_columns(feed="run"), grid, None
     )
-    return (
-        on_grid.drop("delivery_id")
-        .rename({"feed": "run"})
-        .join(runs.select("run", "feed"), on="run")
-        .sort("feed", "step", "available_at")
-        .with_columns(superseded_at=superseded_at("feed", "step"), quality=quality("forecast"))
-        .drop("run")
-    )
+    versions = on_grid.rename({"feed": "run"}).join(runs.select("run", "feed", "due_at"), on="run")
+    newest = best_known(versions, ["feed", "step"], line="run", rank=["due_at"])
+    history = with_lifetimes(newest, "feed", "step").drop("run", "due_at", "delivery_id")
+    return history.with_columns(quality=quality("forecast"))
 
 
 def _with_units(values: pl.DataFrame, feeds: Feeds, project: Project) -> pl.DataFrame:

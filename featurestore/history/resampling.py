@@ -3,7 +3,14 @@
 import polars as pl
 
 from featurestore.history.grid import MICROSECONDS, Grid
-from featurestore.history.versions import exact, in_order, position, same_as, superseded_at
+from featurestore.history.versions import (
+    exact,
+    in_order,
+    position,
+    running_total,
+    same_as,
+    superseded_at,
+)
 from featurestore.project import HOUR
 
 COVERED_ENOUGH = 0.9
@@ -80,38 +87,39 @@ def _with_bounds(pieces: pl.DataFrame, grid: Grid) -> pl.DataFrame:
 
 
 def _interval_means(pieces: pl.DataFrame) -> pl.DataFrame:
-    """A version of an interval's mean each time that its pieces change, once they cover it."""
+    """A version of an interval's mean each time that its pieces change, once they cover it.
+
+    It is withdrawn when so many of its pieces are that they no longer do.
+    """
     cell = position("feed")
     shared = pieces.filter(~pl.col("is_whole")).select(cell.unique()).to_series()
     if shared.is_empty():
         return pieces.select(_VERSION)
     is_shared = cell.is_in(shared.implode())
     not_before = pl.when(~pl.col("is_whole")).then("not_before")
+    is_withdrawal = pl.col("value").is_null()
+    seconds = pl.when(is_withdrawal).then(0).otherwise(pl.col("covers") // MICROSECONDS)
     parts = pieces.filter(is_shared).with_columns(
-        covers=pl.col("covers") // MICROSECONDS,
-        total=exact(pl.col("value"), _SCALE) * (pl.col("covers") // MICROSECONDS),
+        covers=seconds,
+        total=exact(pl.col("value").fill_null(0), _SCALE) * seconds,
+        withdrawals=is_withdrawal.cast(pl.Int64),
     )
     arriving = parts.with_columns(available_at=pl.max_horizontal("available_at", not_before))
+    sums = ["covers", "total", "withdrawals"]
     leaving = parts.filter(pl.col("superseded_at").is_not_null()).with_columns(
-        available_at=pl.max_horizontal("superseded_at", not_before),
-        covers=-pl.col("covers"),
-        total=0 - pl.col("total"),
+        (0 - pl.col(sums)).name.keep(), available_at=pl.max_horizontal("superseded_at", not_before)
     )
-    columns = [*(c for c in _VERSION if c != "value"), "length", "covers", "total"]
+    columns = [*(c for c in _VERSION if c != "value"), "length", *sums]
     changes = in_order(
         pl.concat([leaving.select(columns), arriving.select(columns)]),
         *("feed", "step", "available_at", "delivery_id"),
     )
-
-    def so_far(name: str) -> pl.Expr:
-        running = pl.col(name).cum_sum()
-        before_cell = pl.when(~same_as(-1, "feed", "step")).then(running - pl.col(name))
-        return running - before_cell.forward_fill()
-
+    is_covered = pl.col("covers") >= COVERED_ENOUGH * pl.col("length")
+    mean = pl.col("total").cast(pl.Float64) / (pl.col("covers") * _SCALE)
     means = (
-        changes.with_columns(covers=so_far("covers"), total=so_far("total"))
+        changes.with_columns(running_total(pl.col(name), "feed", "step") for name in sums)
         .filter(~same_as(1, "feed", "step", "available_at"))
-        .filter(pl.col("covers") >= COVERED_ENOUGH * pl.col("length"))
-        .with_columns(value=pl.col("total").cast(pl.Float64) / (pl.col("covers") * _SCALE))
+        .filter(is_covered | (pl.col("withdrawals") > 0))
+        .with_columns(value=pl.when(is_covered).then(mean))
     )
     return pl.concat([pieces.filter(~is_shared).select(_VERSION), means.select(_VERSION)])

@@ -2,146 +2,156 @@
 
 When a station is silent, the others are corrected by their mean offsets from the region over the
 previous 14 days. While every station reports, the corrections cancel.
+
+The work is done on a panel: a row for each track, step and moment at which anything changed, with
+a column for each of the region's stations.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from functools import reduce
+from operator import add
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from featurestore.history.grid import Grid
-from featurestore.history.versions import STEPS_PER_TRACK, same_as
+from featurestore.history.versions import position, running_total, same_as
 
 OFFSET_DAYS = 14
-_SCALE = 1e6
-
-Integers = NDArray[np.int64]
-Floats = NDArray[np.float64]
-
-
-@dataclass(frozen=True)
-class _Panel:
-    """What every station showed for a step, each time that any changed. Sorted by step and time."""
-
-    step: Integers
-    known_at: Integers
-    values: Floats  # A column per station; NaN where it had nothing.
+_SCALE = (
+    1e6  # Offsets are summed as whole millionths, which can be taken out again without a trace.
+)
+_ROW = ["track", "step", "available_at"]
 
 
-def station_mean(versions: pl.DataFrame, weights: dict[int, float], grid: Grid) -> pl.DataFrame:
-    """Versions of one region's measure, from those of the station tracks that `weights` names."""
-    moments = (
-        versions.group_by("step", "available_at")
-        .agg(pl.max("build_id"))
-        .sort("step", "available_at")
-    )
-    by_station = versions.join(
-        moments.select("step", "available_at").with_row_index("row"), on=["step", "available_at"]
-    )
-    step, known_at = moments["step"].to_numpy(), moments["available_at"].to_numpy()
-    values = np.full((moments.height, len(weights)), np.nan)
-    column = by_station["track"].replace_strict(list(weights), range(len(weights)))
-    values[by_station["row"].to_numpy(), column.to_numpy()] = by_station["value"].to_numpy()
-    rows = np.arange(len(step))[:, None]
-    last_change = np.maximum.accumulate(np.where(np.isnan(values), 0, rows), axis=0)
-    values = np.take_along_axis(values, last_change, axis=0)
-    values[step[last_change] != step[:, None]] = np.nan
+def regional_means(versions: pl.DataFrame, members: pl.DataFrame, grid: Grid) -> pl.DataFrame:
+    """(track, step, available_at, value, stations, build_id), from the stations' versions.
 
-    panel, weight = _Panel(step, known_at, values), np.array(list(weights.values()))
-    plain = (_total(np.nan_to_num(values) * weight) / _total(~np.isnan(values) * weight)).round(10)
-    row, at, offsets = _offsets(panel, plain, OFFSET_DAYS * grid.per_day)
-    # Weighted offsets add up to zero, so taking off the reporters' is adding the silent ones'.
-    silent = np.isnan(values[row])
-    corrected = plain[row] + _total(offsets * silent * weight) / _total(~silent * weight)
-    stations = (~np.isnan(values)).sum(axis=1).astype(np.int32)
-    means = moments.with_columns(value=plain, stations=stations)
-    incomplete = means[row].with_columns(available_at=at, value=corrected)
-    return (
-        pl.concat([means.filter(pl.col("stations") == len(weights)), incomplete])
-        .sort("step", "available_at")
-        .filter(~same_as(-1, "step", "value", "stations"))
-    )
-
-
-def _total(terms: Floats) -> Floats:
-    """Each row's sum. Stations are added in turn, so absent ones change no bit of it."""
-    return np.cumsum(terms, axis=1)[:, -1]
-
-
-def _offsets(panel: _Panel, plain: Floats, window: int) -> tuple[Integers, Integers, Floats]:
-    """For the panel's rows that lack a station: (row, moment, offsets) whenever the offsets change.
-
-    A step's sums at a moment are its final sums less the changes that came later. They are
-    integers, so that takes the later values out without a trace.
+    `members` is (region_track, track, weight). Regions with as many stations share a panel.
     """
-    step, known_at = panel.step, panel.known_at
-    reported = ~np.isnan(panel.values)
-    incomplete = np.flatnonzero(~reported.all(axis=1))
-    if not len(incomplete):
-        return incomplete, incomplete, panel.values[:0]
+    members = (
+        members.join(versions, on="track", how="semi")
+        .sort("region_track", "track")
+        .with_columns(
+            slot=pl.int_range(pl.len()).over("region_track"), size=pl.len().over("region_track")
+        )
+    )
+    means = [_means(versions, own, grid) for own in members.partition_by("size")]
+    return pl.concat([MEANS.to_frame(), *means]).sort(_ROW)
 
+
+MEANS = pl.Schema(
+    {
+        "track": pl.UInt32,
+        **dict.fromkeys(["step", "available_at"], pl.Int64),
+        "value": pl.Float64,
+        **dict.fromkeys(["stations", "build_id"], pl.Int32),
+    }
+)
+
+
+def _means(versions: pl.DataFrame, members: pl.DataFrame, grid: Grid) -> pl.DataFrame:
+    slots = range(members["size"][0])
+    values = [pl.col(f"value {n}") for n in slots]
+    weights = [pl.col(f"weight {n}") for n in slots]
+    reporting = _sum(w * v.is_not_null() for v, w in zip(values, weights, strict=True))
+    weighted = _sum(w * v.fill_null(0) for v, w in zip(values, weights, strict=True))
+    panel = _panel(versions, members).with_columns(
+        value=pl.when(reporting > 0).then(weighted / reporting).round(10),
+        stations=pl.sum_horizontal(value.is_not_null() for value in values).cast(pl.Int32),
+    )
+    is_incomplete = pl.col("stations") < len(slots)
+    if panel.select(is_incomplete.any()).item():
+        window = OFFSET_DAYS * grid.per_day
+        panel = _with_offsets(_with_later_moments(panel, is_incomplete, window), slots, window)
+        # Weighted offsets add up to zero, so taking off the reporters' is adding the silent ones'.
+        silent = _sum(pl.col(f"offset {n}") * values[n].is_null() * weights[n] for n in slots)
+        panel = panel.with_columns(pl.col("value") + silent / reporting)
+    return panel.select(MEANS.names()).filter(~same_as(-1, "track", "step", "value", "stations"))
+
+
+def _sum(terms: Iterable[pl.Expr]) -> pl.Expr:
+    """Stations are added in turn, so that absent ones change no bit of the sum."""
+    return reduce(add, terms)
+
+
+def _panel(versions: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
+    """Each station's `weight N`, and its `value N` as it stood; null where it had none."""
+    # NaN marks "nothing" while null marks "no news", through which a value is carried forward.
+    reports = versions.join(members, on="track").with_columns(
+        pl.col("value").fill_null(float("nan")), track="region_track"
+    )
+    panel = reports.group_by(_ROW).agg(pl.max("build_id")).sort(_ROW)
+    opening = pl.when(~same_as(-1, "track", "step")).then(float("nan"))
+    for (slot,), own in reports.partition_by("slot", as_dict=True).items():
+        stations, name = members.filter(slot=slot), f"value {slot}"
+        weight = pl.col("track").replace_strict(stations["region_track"], stations["weight"])
+        panel = panel.join(
+            own.select(*_ROW, pl.col("value").alias(name)), _ROW, "left", maintain_order="left"
+        ).with_columns(
+            pl.coalesce(name, opening).forward_fill().fill_nan(None), weight.alias(f"weight {slot}")
+        )
+    return panel
+
+
+def _with_later_moments(panel: pl.DataFrame, is_incomplete: pl.Expr, window: int) -> pl.DataFrame:
+    """Repeats a step that lacked a station at each later moment at which its window changed.
+
+    Adds `moment`, which numbers the tracks' distinct times in order.
+    """
+    panel = panel.with_columns(moment=pl.struct("track", "available_at").rank("dense"))
+    lacking = (
+        panel.filter(is_incomplete)
+        .filter(~same_as(-1, "track", "step"))
+        .select("step", at=position(), since="moment")
+    )
+    steps, since = pl.lit(lacking["at"]), pl.lit(lacking["since"].cum_min(reverse=True))
+    # A moment's changes reach the steps up to a window after them that were known by then.
+    first = steps.search_sorted(pl.col("earliest"), "right")
+    end = pl.min_horizontal(
+        steps.search_sorted(pl.col("latest") + window, "right"),
+        since.search_sorted(pl.col("moment")),
+    )
+    reached = (
+        panel.group_by("track", "available_at", "moment")
+        .agg(earliest=position().min(), latest=position().max())
+        .filter(first < end)
+        .with_columns(row=pl.int_ranges(first, end))
+        .explode("row")
+    )
+    later = reached.hstack(lacking[reached["row"]]).filter(pl.col("moment") > pl.col("since"))
+    return (
+        pl.concat(rows.select(*_ROW, "moment") for rows in (panel, later))
+        .unique()
+        .sort(_ROW)
+        .join_asof(panel.drop("moment"), on="available_at", by=_ROW[:2], check_sortedness=False)
+    )
+
+
+def _with_offsets(panel: pl.DataFrame, slots: range, window: int) -> pl.DataFrame:
+    """Adds each station's `offset N`: its mean deviation in the window, as known at the moment.
+
+    A window's sum at a moment is its final sum, less the changes that came after that moment.
+    """
     # An interval says more about the region the more stations it has. Without this weight, the
     # offsets would fade from the first hour of an outage.
-    trust = np.minimum(reported.sum(axis=1, keepdims=True), 6) ** 6
-    deviation = np.nan_to_num(panel.values - plain[:, None]).clip(-1e9, 1e9)
-    terms = np.hstack([(deviation * _SCALE).round().astype(np.int64) * trust, trust])
-    is_first = np.r_[True, step[1:] != step[:-1]]
-    changes = np.where(is_first[:, None], terms, terms - np.roll(terms, 1, axis=0))
+    trust = pl.col("stations").cast(pl.Int64).clip(upper_bound=6) ** 6
+    terms = {"trust": trust}
+    for n in slots:
+        deviation = (pl.col(f"value {n}") - pl.col("value")).fill_null(0).clip(-1e9, 1e9)
+        terms[f"offset {n}"] = (deviation * _SCALE).round().cast(pl.Int64) * trust
+    term = pl.col(*terms)
+    change = term - pl.when(same_as(-1, "track", "step")).then(term.shift()).otherwise(0)
 
-    times, time_rank = np.unique(known_at, return_inverse=True)
-    first_rows = incomplete[is_first[incomplete]]
-    later_step, later_rank = _later_moments(step, time_rank, first_rows, window)
-    asked = np.unique(
-        np.r_[step[incomplete], later_step] * len(times) + np.r_[time_rank[incomplete], later_rank]
+    def window_sum(within: str) -> pl.Expr:
+        return term.rolling_sum_by(position(within), f"{window}i", closed="left").fill_null(0)
+
+    changes = panel.with_columns(**terms).select("track", "step", "moment", change.name.keep())
+    final = changes.select(window_sum("track"))
+    came_later = (
+        changes.with_columns(window_sum("moment"))
+        .reverse()
+        .select(running_total(pl.col(name), "track", "step") - pl.col(name) for name in terms)
+        .reverse()
     )
-    asked_step, asked_rank = np.divmod(asked, len(times))
-
-    by_time = np.lexsort((step, time_rank))
-    span = STEPS_PER_TRACK
-    arrived = _window_sums(
-        (time_rank * span + step)[by_time], changes[by_time], asked_rank * span + asked_step, window
-    ).cumsum(axis=0)
-    last_of_step = np.searchsorted(asked_step, asked_step, side="right") - 1
-    sums = _window_sums(step, changes, asked_step, window) - (arrived[last_of_step] - arrived)
-
-    row = np.searchsorted(step * len(times) + time_rank, asked, side="right") - 1
-    keep = ~reported[row].all(axis=1)
-    offsets = sums[keep, :-1] / (np.maximum(sums[keep, -1:], 1) * _SCALE)
-    return row[keep], times[asked_rank[keep]], offsets
-
-
-def _later_moments(
-    step: Integers, time_rank: Integers, first_rows: Integers, window: int
-) -> tuple[Integers, Integers]:
-    """The (step, moment) pairs at which a value in the step's window came after the step's first."""
-    steps, first_rank = step[first_rows], time_rank[first_rows]
-    moments = (
-        pl.DataFrame({"rank": time_rank, "step": step})
-        .group_by("rank")
-        .agg(earliest=pl.min("step"), latest=pl.max("step"))
-    )
-    known_from = np.minimum.accumulate(first_rank[::-1])[::-1]
-    pairs = (
-        moments.with_columns(
-            start=np.searchsorted(steps, moments["earliest"], side="right"),
-            end=np.minimum(
-                np.searchsorted(steps, moments["latest"] + window, side="right"),
-                np.searchsorted(known_from, moments["rank"], side="left"),
-            ),
-        )
-        .filter(pl.col("start") < pl.col("end"))
-        .select("rank", index=pl.int_ranges("start", "end"))
-        .explode("index")
-    )
-    index, rank = pairs["index"].to_numpy(), pairs["rank"].to_numpy()
-    is_later = rank > first_rank[index]
-    return steps[index[is_later]], rank[is_later]
-
-
-def _window_sums(keys: Integers, terms: Integers, asked: Integers, window: int) -> Integers:
-    """For each asked key, the sum of the terms whose sorted key is in [key - window, key)."""
-    running = np.vstack([np.zeros_like(terms[:1]), terms.cumsum(axis=0)])
-    ends, starts = np.searchsorted(keys, asked), np.searchsorted(keys, asked - window)
-    sums: Integers = running[ends] - running[starts]
-    return sums
+    offsets = pl.exclude("trust") / (pl.col("trust").clip(lower_bound=1) * _SCALE)
+    return panel.hstack((final - came_later).select(offsets))

@@ -44,16 +44,20 @@ def load_limits(project: Project) -> Limits:
 
 
 def is_wild(versions: pl.DataFrame, grid: Grid, limits: Limits) -> pl.Series:
-    """For versions sorted by track, step and `available_at`."""
+    """Whether each is outside the limits. `versions` is sorted by track, step and time."""
     outside = ~pl.col("value").is_between(*limits)
-    rows = versions.select(
-        "track", "step", "available_at", "value", day=pl.col("step") // grid.per_day
+    rows = (
+        versions.select(
+            "track", "step", "available_at", "value", day=pl.col("step") // grid.per_day
+        )
+        .with_columns(day=position("track", "day"))
+        .with_row_index("row")
+        .drop_nulls("value")
     )
-    rows = rows.with_columns(day=position("track", "day"))
-    wild = pl.repeat(False, rows.height, eager=True)
+    wild = pl.repeat(False, versions.height, eager=True)
     if rows.is_empty() or (days := _doubtful_days(rows, outside)).is_empty():
         return wild
-    doubtful = rows.with_row_index("row").filter(pl.col("day").is_in(days.implode()))
+    doubtful = rows.filter(pl.col("day").is_in(days.implode()))
     usual = _usual_range(rows, doubtful.select("day", "available_at").unique())
     return wild.scatter(
         doubtful.join(usual, on=["day", "available_at"]).filter(outside)["row"], True

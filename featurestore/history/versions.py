@@ -1,4 +1,4 @@
-"""Operations on frames of versions that every step shares."""
+"""Operations on frames of versions: values of an interval, each with the time it became known."""
 
 import polars as pl
 
@@ -17,13 +17,19 @@ def position(track: str = "track", step: str = "step") -> pl.Expr:
     return pl.col(track).cast(pl.Int64) * STEPS_PER_TRACK + pl.col(step)
 
 
-def in_order(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    """Sorted by the columns. Most frames already are, and looking is far cheaper than sorting."""
-    descends = pl.lit(False)
+def descends(*columns: str) -> pl.Expr:
+    """Whether a row would sort before the one above it, by these columns."""
+    is_lower = pl.lit(False)
     for name in reversed(columns):
         here, before = pl.col(name), pl.col(name).shift()
-        descends = (here < before) | ((here == before) & descends)
-    return rows.sort(columns, maintain_order=True) if rows.select(descends.any()).item() else rows
+        is_lower = (here < before) | ((here == before) & is_lower)
+    return is_lower
+
+
+def in_order(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """Sorted by the columns. Most frames already are, and looking is far cheaper than sorting."""
+    is_unsorted = rows.select(descends(*columns).any()).item()
+    return rows.sort(columns, maintain_order=True) if is_unsorted else rows
 
 
 def same_as(offset: int, *columns: str) -> pl.Expr:
@@ -36,10 +42,25 @@ def superseded_at(*key: str) -> pl.Expr:
     return pl.when(same_as(1, *key)).then(pl.col("available_at").shift(-1))
 
 
-def last_of_ties(rows: pl.DataFrame, *key: str) -> pl.DataFrame:
-    """One version per key and `available_at`: the latest delivered."""
-    rows = in_order(rows, *key, "available_at", "delivery_id")
-    return rows.filter(~same_as(1, *key, "available_at"))
+def with_lifetimes(versions: pl.DataFrame, *key: str) -> pl.DataFrame:
+    """Sorted versions with their `superseded_at`, and without the withdrawals that end some."""
+    return versions.with_columns(superseded_at=superseded_at(*key)).drop_nulls("value")
+
+
+def with_withdrawals(versions: pl.DataFrame, *key: str) -> pl.DataFrame:
+    """Undoes `with_lifetimes`: a version that ends with no successor is followed by a null."""
+    versions, end = in_order(versions, *key, "available_at"), pl.col("superseded_at")
+    withdrawn = versions.filter(end.is_not_null(), end.ne_missing(superseded_at(*key)))
+    if not withdrawn.is_empty():
+        withdrawals = withdrawn.with_columns(available_at=end, value=pl.lit(None, pl.Float64))
+        versions = pl.concat([versions, withdrawals]).sort(*key, "available_at")
+    return versions.drop("superseded_at")
+
+
+def running_total(term: pl.Expr, *key: str) -> pl.Expr:
+    """`term.cum_sum().over(key)` for integers, and far quicker as each key's rows are together."""
+    total = term.cum_sum()
+    return total - pl.when(~same_as(-1, *key)).then(total - term).forward_fill()
 
 
 def exact(value: pl.Expr, scale: float) -> pl.Expr:

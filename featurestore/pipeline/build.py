@@ -1,120 +1,192 @@
 """One build from start to finish. Until there is work to do, it imports no frame library."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
-from importlib import import_module
 from pathlib import Path
+from typing import Any
 
-from featurestore.errors import UserError, suggest
+from featurestore.errors import UserError, suggest, utc_text
 from featurestore.features.custom.files import feature_files, keep_published
 from featurestore.pipeline.report import BuildReport
 from featurestore.project import Project, Source, parse_project, read_project_text
-from featurestore.raw.changes import (
-    Change,
-    changed_files,
-    reading_fingerprint,
-)
-from featurestore.raw.layout import lay_out_raw
+from featurestore.raw.changes import Change, changed_files, reading_fingerprint
+from featurestore.raw.fetched import Fetched
+from featurestore.raw.layout import migrate
 from featurestore.raw.ledger import Generation, IdleLog, Ledger, last_ledger, read_ledger
-from featurestore.storage.database import Connection, open_store
+from featurestore.raw.remote import fetching
+from featurestore.sql import statement
+from featurestore.storage.database import Connection, open_store, value
 from featurestore.storage.fingerprints import file_hash, fingerprint
-from featurestore.storage.formats import STORE
+from featurestore.storage.formats import DERIVATION_VERSION, STORE
 from featurestore.storage.publishing import publishing, sole_writer, temporary_copy
 
-# Raise this when the same raw values would give other derived tables: the next build remakes them.
-DERIVATION_VERSION = 3
+
+@dataclass(frozen=True)
+class BuildOptions:
+    """The options of `fs build`."""
+
+    full: bool = False
+    restate: Sequence[str] = ()
+    force: bool = False
+    at: str | date | None = None
+    dry_run: bool = False
+    offline: bool = False
 
 
 def build(
-    folder: Path,
-    store: Path,
-    *,
-    full: bool,
-    restate: Sequence[str],
-    force: bool,
-    at: str | date | None,
-    dry_run: bool,
-    offline: bool,
+    folder: Path, store: Path, options: BuildOptions | None = None, **old: Any
 ) -> BuildReport:
+    options = options or BuildOptions(**old)
     text = read_project_text(folder)
     project = parse_project(text)
     if not project.load and not project.weather:
         raise UserError("featurestore.toml has no source. Add a [load.NAME], or run `fs init`.")
-    restated = {_find_source(project, name).label for name in restate}
-    with nullcontext() if dry_run else sole_writer(store):
-        before = last_ledger(store)
-        idle = IdleLog(store, before)
-        now = _build_time(project, at, max([before.built_at, *idle.times()]))
+    with nullcontext() if options.dry_run else sole_writer(store):
+        return _Build(folder, store, text, project, options).run()
+
+
+class _Build:
+    """`before` is the ledger as the last build left it, and `ledger` is this one's."""
+
+    def __init__(
+        self, folder: Path, store: Path, text: str, project: Project, options: BuildOptions
+    ) -> None:
+        self.folder, self.store, self.project, self.options = folder, store, project, options
+        self.before = before = last_ledger(store)
+        self.idle = IdleLog(store, before)
+        self.feature_files = feature_files(folder)
+        now, generations = self._time(), self._generations(text)
         events = file_hash(folder / project.events) if project.events else None
-        ledger = _next_ledger(before, project, restated)
-        files = feature_files(folder)
-        recipe = fingerprint(DERIVATION_VERSION, events, *files)
-        ledger = replace(ledger, built_at=now, project_text=text, recipe=recipe)
-        changes = [c for s in project.sources() for c in changed_files(folder, s, project, ledger)]
-        same_project = (text, ledger.recipe) == (before.project_text, before.recipe)
-        report = BuildReport.blank(project, ledger.build_id, now, dry_run=dry_run)
-        must_download = not offline and any(source.service for source in project.sources())
-        if not changes and not full and same_project:
-            if must_download:  # The store need not be copied to learn that nothing is new.
-                with open_store(store) as db:
-                    changes, must_download = _downloads(db, project, ledger, report, at), False
-            if not changes:
-                if not dry_run:
-                    idle.add(now)
-                report.failures += before.held_back
-                return replace(report, build_id=before.build_id, changed=False)
+        self.ledger = Ledger(
+            build_id=before.build_id + 1,
+            built_at=now,
+            project_text=text,
+            recipe=fingerprint(DERIVATION_VERSION, events, *self.feature_files),
+            generations=generations,
+            files={
+                (label, file): seen
+                for (label, file), seen in before.files.items()
+                if generations[label] == before.generations[label]
+            },
+            clock_went_back=now < before.built_at,
+        )
+        self.report = BuildReport.blank(project, self.ledger.build_id, now, dry_run=options.dry_run)
+        self.must_download = not options.offline and any(s.service for s in project.sources())
 
-        with ExitStack() as stack:
-            with ThreadPoolExecutor(1) as importer:  # That takes about as long as copying the file.
-                importer.submit(import_module, "featurestore.pipeline.derive")
-                draft = (temporary_copy if dry_run else publishing)(store, STORE)
-                db = stack.enter_context(draft)
-            from featurestore.pipeline.custom import Shelf
-            from featurestore.pipeline.derive import derive
-            from featurestore.pipeline.intake import deliver_all, take_in
+    def run(self) -> BuildReport:
+        folder, ledger, options = self.folder, self.ledger, self.options
+        changes = [
+            change
+            for source in self.project.sources()
+            for change in changed_files(folder, source, self.project, ledger)
+        ]
+        with fetching(
+            folder, self.store, ledger, full=options.full, offline=options.offline
+        ) as got:
+            changes += self._reported(got)
+            if not changes and self._is_up_to_date():
+                if self.must_download:  # The store need not be copied to learn that nothing is new.
+                    with open_store(self.store) as db:
+                        changes = self._download(db)
+                if not changes:
+                    return self._idle()
+            return self._write(changes)
 
-            lay_out_raw(db)
-            take_in(db, folder, project, before, ledger, changes, idle.times(), report, force=force)
-            if must_download:  # Only now is the load's span known.
-                deliver_all(db, _downloads(db, project, ledger, report, at), ledger, report)
-            shelf = Shelf(folder, files, before.custom)
-            built = derive(
-                db, project, ledger, report, full=full, version=DERIVATION_VERSION, shelf=shelf
-            )
-        if not dry_run:
-            keep_published(built.custom, folder)
-            idle.clear()
+    def _is_up_to_date(self) -> bool:
+        """Whether, without new deliveries, the store would come out as it is."""
+        before, ledger = self.before, self.ledger
+        return (
+            not self.options.full
+            and not ledger.clock_went_back
+            and ledger.project_text == before.project_text
+            and ledger.recipe == before.recipe
+            and ledger.generations == before.generations
+        )
+
+    def _idle(self) -> BuildReport:
+        if not self.options.dry_run:
+            self.idle.add(self.ledger.built_at)
+        self.report.failures += self.before.held_back
+        return replace(self.report, build_id=self.before.build_id, changed=False)
+
+    def _write(self, changes: list[Change]) -> BuildReport:
+        from featurestore.pipeline.custom import Shelf
+        from featurestore.pipeline.derive import count_deliveries, derive
+        from featurestore.pipeline.intake import Intake
+        from featurestore.pipeline.plan import make_plan
+
+        options, report = self.options, self.report
+        with (temporary_copy if options.dry_run else publishing)(self.store, STORE) as db:
+            migrate(db)
+            intake = Intake(db, self.folder, self.before, self.ledger, report)
+            intake.take_in(changes, self.idle.times(), force=options.force)
+            if self.must_download:  # Only now is the load's span known.
+                intake.deliver(self._download(db))
+            plan = make_plan(db, self.project, self.ledger, full=options.full)
+            plan.tell(report)
+            if options.dry_run:
+                count_deliveries(db, plan).tell(report)
+                return report
+            shelf = Shelf(self.folder, self.feature_files, self.before.custom)
+            built = derive(db, plan, shelf, report)
+        keep_published(built.custom, self.folder)
+        self.idle.clear()
         return report
 
+    def _download(self, db: Connection) -> list[Change]:
+        from featurestore.raw.downloads import download
 
-@contextmanager
-def as_built(store: Path, build_id: int) -> Iterator[tuple[Connection, Project]]:
-    """A scratch warehouse as an earlier build left it, but for its users' features."""
-    from featurestore.pipeline.derive import derive
+        self.must_download = False
+        replaying = self.options.at is not None
+        return self._reported(download(db, self.project, self.ledger, replaying=replaying))
 
-    last = last_ledger(store).build_id
-    if not 1 <= build_id <= last:
-        raise UserError(f"There is no build {build_id}. The warehouse has builds 1 to {last}.")
-    with temporary_copy(store, STORE) as db:
-        ledger = read_ledger(db, build_id)
-        project = parse_project(ledger.project_text)
-        report = BuildReport.blank(project, build_id, ledger.built_at, dry_run=True)
-        derive(db, project, ledger, report, full=True, version=DERIVATION_VERSION, shelf=None)
-        yield db, ledger.project
+    def _reported(self, fetched: Fetched) -> list[Change]:
+        self.report.notes += fetched.notes
+        self.report.failures += fetched.failures
+        return fetched.changes
 
+    def _time(self) -> datetime:
+        now, at = datetime.now(UTC), self.options.at
+        if at is None:
+            return now
+        moment = self.project.timezone.moment(at)
+        if moment > now:
+            raise UserError(f"--at {at} is in the future. A build can only replay the past.")
+        last = max([self.before.last_past_build, *self.idle.times()])
+        if moment < last:
+            raise UserError(
+                f"--at {at} is before the last build, at {utc_text(last)}. Replay deliveries in "
+                "order, from the warehouse's first build on."
+            )
+        return moment
 
-def _downloads(
-    db: Connection, project: Project, ledger: Ledger, report: BuildReport, at: str | date | None
-) -> list[Change]:
-    from featurestore.raw.downloads import download
+    def _generations(self, text: str) -> dict[str, Generation]:
+        """Starts a generation for each source that is new or restated."""
+        before, project = self.before, self.project
+        restated = {_find_source(project, name).label for name in self.options.restate}
+        generations = dict(before.generations)
+        for source in project.sources():
+            reading, known = reading_fingerprint(source, project), generations.get(source.label)
+            is_kept = (
+                known
+                and source.label not in restated
+                and (
+                    known.fingerprint == reading
+                    or text == before.project_text
+                    or self._reads_the_same(source)
+                )
+            )
+            if not is_kept:
+                generations[source.label] = Generation(before.build_id + 1, reading)
+        return generations
 
-    done = download(db, project, ledger, replaying=at is not None)
-    report.notes += done.notes
-    report.failures += done.failures
-    return done.changes
+    def _reads_the_same(self, source: Source) -> bool:
+        from featurestore.raw.restating import reads_the_same
+
+        with open_store(self.store) as db:
+            return reads_the_same(db, self.folder, source, self.project, self.before)
 
 
 def _find_source(project: Project, name: str) -> Source:
@@ -125,27 +197,21 @@ def _find_source(project: Project, name: str) -> Source:
     return found[0]
 
 
-def _build_time(project: Project, at: str | date | None, last: datetime) -> datetime:
-    now = datetime.now(UTC)
-    if at is None:
-        return max(now, last)  # The computer's clock may have been set back.
-    moment = project.timezone.moment(at)
-    if moment > now:
-        raise UserError(f"--at {at} is in the future. A build can only replay the past.")
-    if moment < last:
-        raise UserError(
-            f"--at {at} is before the last build, at {last:%Y-%m-%dT%H:%M:%SZ}. Replay deliveries "
-            "in order, from the warehouse's first build on."
-        )
-    return moment
+@contextmanager
+def as_built(store: Path, build_id: int) -> Iterator[tuple[Connection, Project]]:
+    """A scratch warehouse as an earlier build left it, but for its users' features."""
+    from featurestore.pipeline.derive import derive_tables
+    from featurestore.pipeline.plan import make_plan
+
+    last = last_ledger(store).build_id
+    if not 1 <= build_id <= last:
+        raise UserError(f"There is no build {build_id}. The warehouse has builds 1 to {last}.")
+    with temporary_copy(store, STORE) as db:
+        ledger = read_ledger(db, build_id)
+        derive_tables(db, make_plan(db, parse_project(ledger.project_text), ledger, full=True))
+        yield db, ledger.project
 
 
-def _next_ledger(before: Ledger, project: Project, restated: set[str]) -> Ledger:
-    """Starts a generation for each source that is new or restated, and forgets its files."""
-    build_id, generations = before.build_id + 1, dict(before.generations)
-    for source in project.sources():
-        reading, known = reading_fingerprint(source, project), generations.get(source.label)
-        if source.label in restated or known is None or known.fingerprint != reading:
-            generations[source.label] = Generation(build_id, reading)
-    files = {k: v for k, v in before.files.items() if generations[k[0]].build_id < build_id}
-    return Ledger(build_id, generations=generations, files=files)
+def past_has_changed(db: Connection, build_id: int, moment: datetime) -> bool:
+    """Whether only `as_built` still shows what a reader of that build knew at the moment."""
+    return bool(value(db, statement("pipeline/past_has_changed"), build_id=build_id, moment=moment))

@@ -7,14 +7,15 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from featurestore.features.catalog import State, Subject, state_features
+from featurestore.features.catalog import state_features
+from featurestore.features.definitions import State, Subject
 from featurestore.history.grid import MICROSECONDS, UTC_TIME, Grid
 from featurestore.history.versions import STEPS_PER_TRACK
 from featurestore.pipeline.inputs import BEGINNING, Inputs, Since
 from featurestore.pipeline.new_rows import OWNER, Edge
 from featurestore.pipeline.tables import measure_type
 from featurestore.project import DAY
-from featurestore.sql import literal, statement
+from featurestore.sql import statement
 from featurestore.storage.database import Connection, frame, run
 
 # A new value changes the gap before it, and a weather reading the grid point nearest to it.
@@ -23,7 +24,11 @@ _REACHES_BACK = 8 * 3600 * MICROSECONDS
 
 @dataclass(frozen=True)
 class Cut:
-    """One batch's. `starts` is (name, since_step, since_at): where each one's rows were cleared."""
+    """What is left of a batch's stored rows once those to be recomputed are deleted.
+
+    `starts` is (name, since_step, since_at): from where each series' or region's rows are gone.
+    `earlier` has the versions before that on which the new state depends.
+    """
 
     subject: Subject
     grid: Grid
@@ -35,14 +40,14 @@ class Cut:
     def edge(self, tracks: pl.DataFrame) -> Edge:
         tracks = tracks.join(self.starts, on="name").sort("track")
         earlier = self.earlier.join(tracks, on=["name", "measure"])
-        earlier = earlier.select("track", "step", "available_at", "value")
+        earlier = earlier.select(Edge.EARLIER.names())
         return Edge(self.subject, self.grid, self.measures, self.features, tracks, earlier)
 
 
 def cut_back(
     db: Connection, inputs: Inputs, subject: Subject, batches: list[tuple[str, Since]]
 ) -> list[Cut]:
-    """Each batch is of one time zone."""
+    """Deletes each batch's rows from its times on. A batch is of one time zone."""
     if not batches:
         return []
     seconds = DAY if subject == "energy" else inputs.project.interval.seconds
@@ -50,8 +55,8 @@ def cut_back(
     starts = [_starts(since, grid) for (_, since), grid in zip(batches, grids, strict=True)]
     everyone = pl.concat(own.with_columns(batch=number) for number, own in enumerate(starts))
     names = {"table": subject, "key": OWNER[subject]}
-    earliest = literal(everyone["since_at"].min())
-    run(db, statement("pipeline/delete_recomputed", earliest=earliest, **names), starts=everyone)
+    deletion = statement("pipeline/delete_recomputed", **names)
+    run(db, deletion, earliest=everyone["since_at"].min(), starts=everyone)
 
     features = state_features(inputs.features, subject)
     earlier = _earlier_versions(db, names, everyone, features, grids[0].per_day)
@@ -77,7 +82,7 @@ def _earlier_versions(
     features: dict[str, State],
     per_day: int,
 ) -> pl.DataFrame:
-    """They are nearly always recent, so only a track that has been silent needs all of history."""
+    """The stored versions that the new state needs. Only a silent track's are not recent."""
     reach = max((state.steps for state in features.values()), default=0)
     measures = pl.Series("measure", [s.measure for s in features.values()], pl.String).unique()
     tracks = starts.filter(pl.col("since_at").cast(pl.Int64) > BEGINNING)
@@ -86,9 +91,9 @@ def _earlier_versions(
     for back in (reach + 7 * per_day, STEPS_PER_TRACK):
         if among.is_empty():
             break
-        floor = f"({among['since_step'].min()!s} - {back})"
-        query = statement("pipeline/state_inputs", floor=floor, back=back, reach=reach, **names)
-        rows = frame(db, query, recomputed=among).filter(
+        query = statement("pipeline/state_inputs", back=back, reach=reach, **names)
+        floor = among.select(pl.min("since_step") - back).item()
+        rows = frame(db, query, floor=floor, recomputed=among).filter(
             pl.col("is_complete") | (back == STEPS_PER_TRACK)
         )
         found = pl.concat([found, rows.drop("is_complete")])

@@ -4,13 +4,15 @@ import polars as pl
 
 from featurestore.errors import UserError, suggest
 from featurestore.features.calendar import HOLIDAYS_VERSION
-from featurestore.features.catalog import SUBJECTS, day_lags, state_features
+from featurestore.features.catalog import day_lags, state_features
+from featurestore.features.definitions import SUBJECTS
 from featurestore.pipeline.inputs import OF_SERIES, Inputs
 from featurestore.pipeline.regions import Area
 from featurestore.pipeline.tables import measure_type
 from featurestore.raw.ledger import Ledger
 from featurestore.storage.database import Connection, append, value
 from featurestore.storage.fingerprints import fingerprint
+from featurestore.storage.formats import DERIVATION_VERSION
 
 Recipes = dict[tuple[str, str], str]
 """By (part, name): a fingerprint of all that it is derived from, other than new deliveries."""
@@ -28,14 +30,17 @@ def store_recipes(db: Connection, recipes: Recipes) -> None:
     append(db, "meta.recipes", pl.DataFrame(rows, ["part", "name", "fingerprint"], orient="row"))
 
 
-def recipes_of(
-    inputs: Inputs, areas: list[Area], years: range, ledger: Ledger, version: int
-) -> Recipes:
+def recipes_of(inputs: Inputs, areas: list[Area], years: range, ledger: Ledger) -> Recipes:
     project = inputs.project
     settings = {
         s.label: (
-            *(ledger.generations[s.label].build_id, s.delay, s.max_age, s.priority),
-            *(getattr(s, "unit", None), sorted(s.extras), s.places),
+            ledger.generations[s.label].build_id,
+            s.delay,
+            s.max_age,
+            s.priority,
+            getattr(s, "unit", None),
+            sorted(s.extras),
+            s.places,
         )
         for s in project.sources()
     }
@@ -47,7 +52,8 @@ def recipes_of(
     for series, *event in inputs.events.rows():
         events.setdefault(series, []).append(event)
     known = {name for area in areas for name in area.series}
-    for name in sorted(name for name in events if name is not None and name not in known):
+    if unknown := [name for name in events if name is not None and name not in known]:
+        name = min(unknown)
         raise UserError(f'{project.events}: there is no series "{name}". {suggest(name, known)}')
 
     tables = [state_features(inputs.features, subject) for subject in SUBJECTS]
@@ -57,7 +63,11 @@ def recipes_of(
     ]
     recipes = {
         ("tables", ""): fingerprint(
-            version, project.interval.seconds, tables, measure_type(project)
+            DERIVATION_VERSION,
+            project.interval.seconds,
+            tables,
+            measure_type(project),
+            inputs.times.corrections,
         ),
         ("calendars", ""): fingerprint(
             places, years, day_lags(project), schedules, HOLIDAYS_VERSION

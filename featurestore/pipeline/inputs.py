@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from featurestore.features.catalog import Feature, catalog
-from featurestore.history.availability import BuildTimes
+from featurestore.features.catalog import catalog
+from featurestore.features.definitions import Feature
+from featurestore.history.build_times import BuildTimes
 from featurestore.history.feeds import Feeds, read_feeds
 from featurestore.history.grid import MICROSECONDS
 from featurestore.project import DAY, SERIES_KINDS, Kind, Project
@@ -22,6 +23,8 @@ Since = dict[str, int]
 
 @dataclass(frozen=True)
 class Inputs:
+    """The project, and the deliveries and events that count. Values are read as they are needed."""
+
     project: Project
     features: list[Feature]
     build_id: int
@@ -41,16 +44,31 @@ class Inputs:
 
 
 def read_inputs(db: Connection, project: Project, ledger: Ledger) -> Inputs:
-    built = frame(db, "select build_id, epoch_us(built_at) as built_at from meta.builds")
-    idle = frame(db, "select epoch_us(built_at) as built_at from meta.idle_builds")
-    events = frame(
-        db,
-        "select series, epoch_us(starts_at) as starts_at, epoch_us(ends_at) as ends_at, action "
-        f"from raw.events where build_id = {ledger.build_id} order by all",
+    query = (
+        "select build_id, epoch_us(built_at) as built_at from meta.builds where build_id <= :last"
     )
-    times = BuildTimes(built, pl.concat([built["built_at"], idle["built_at"]]).sort())
-    deliveries = _shared_out(current_deliveries(db, project, ledger), project)
+    built = frame(db, query, last=ledger.build_id).sort("build_id")
+    idle = frame(db, "select epoch_us(built_at) from meta.idle_builds").to_series()
+    query = """
+        select series, epoch_us(starts_at) as starts_at, epoch_us(ends_at) as ends_at, action
+        from raw.events where build_id = :build_id order by all"""
+    events = frame(db, query, build_id=ledger.build_id)
+    deliveries = _awaited(_shared_out(current_deliveries(db, project, ledger), project))
+    times = BuildTimes.of(built, idle)
     return Inputs(project, catalog(project), ledger.build_id, deliveries, times, events)
+
+
+def _awaited(deliveries: pl.DataFrame) -> pl.DataFrame:
+    """Adds `awaited_by`: the first build that would have found more of the delivery's feed.
+
+    That is its own, so that a new series is not late. But a list of plans rightly says nothing
+    of a series until there is one, and is awaited for every series that has load.
+    """
+    has_load_from = pl.when(kind="load").then("build_id").min().over("name")
+    listed_from = pl.max_horizontal("since_build", has_load_from).clip(upper_bound="build_id")
+    return deliveries.with_columns(
+        awaited_by=pl.when(kind="known_ahead").then(listed_from).otherwise("build_id")
+    )
 
 
 def _shared_out(deliveries: pl.DataFrame, project: Project) -> pl.DataFrame:

@@ -1,63 +1,87 @@
 """A build's first half: records it, and appends what its changed files deliver."""
 
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 import polars as pl
 
 from featurestore.compute.progress import track
+from featurestore.errors import utc_text
 from featurestore.pipeline.report import BuildReport
-from featurestore.project import Project, parse_project
 from featurestore.raw.changes import Change
 from featurestore.raw.deliveries import deliver
-from featurestore.raw.ledger import Ledger, record
+from featurestore.raw.ledger import Ledger
+from featurestore.raw.moves import KnownFiles
 from featurestore.raw.restating import check_replaceable, check_restatable
-from featurestore.storage.database import Connection, append
+from featurestore.sources.events import read_events
+from featurestore.storage.database import Connection, append, insert
 
 
-def take_in(
-    db: Connection,
-    folder: Path,
-    project: Project,
-    before: Ledger,
-    ledger: Ledger,
-    changes: list[Change],
-    idle_times: list[datetime],
-    report: BuildReport,
-    *,
-    force: bool,
-) -> None:
-    build_id = ledger.build_id
-    for source in project.sources():
-        generation = ledger.generations[source.label]
-        if generation.build_id == build_id:
-            if source.label in before.generations and not force:
-                check_restatable(db, folder, source, project, before)
-            if source.label in before.generations:
-                report.notes.append(f"[{source.label}] is restated from its files as they are now.")
-            record(db, "meta.sources", (source.label, build_id, generation.fingerprint))
-    earlier = list(parse_project(before.project_text).sources()) if before.project_text else []
-    gone = [source for source in earlier if source.label not in report.sources]
-    report.notes += [
-        f"[{source.label}] has left the project. Its values stay in raw, and return with it."
-        for source in gone
-    ]
-    record(db, "meta.idle_builds", *((at,) for at in idle_times))
-    record(db, "meta.builds", (build_id, ledger.built_at, ledger.project_text, ledger.recipe))
-    if project.events:
-        from featurestore.sources.events import read_events
+@dataclass(frozen=True)
+class Intake:
+    """Writes `raw` and the ledger. `before` is the last build's ledger, and `ledger` this one's."""
 
-        events = read_events(folder / project.events, project)
-        named = events.rename({"start": "starts_at", "end": "ends_at"})
-        append(db, "raw.events", named.with_columns(build_id=pl.lit(build_id)))
-    deliver_all(db, changes, ledger, report)
-    if not force and (new := [s for s in project.sources() if s.label not in before.generations]):
-        for source in gone:
-            check_replaceable(db, source, new, before)
+    db: Connection
+    folder: Path
+    before: Ledger
+    ledger: Ledger
+    report: BuildReport
 
+    def take_in(self, changes: list[Change], idle_times: list[datetime], *, force: bool) -> None:
+        """Without `force`, it refuses to hide history behind a restated or renamed source."""
+        before, project = self.before, self.ledger.project
+        self._record_sources(force=force)
+        self._record_build(idle_times)
+        self.deliver(changes)
+        new = [source for source in project.sources() if source.label not in before.generations]
+        for source in before.project.sources() if before.build_id else ():
+            if source.label not in self.report.sources:
+                self.report.notes.append(
+                    f"[{source.label}] has left the project. Its values stay in raw, and return with it."
+                )
+                if new and not force:
+                    check_replaceable(self.db, source, new, before)
 
-def deliver_all(db: Connection, changes: list[Change], ledger: Ledger, report: BuildReport) -> None:
-    # On equal keys the later delivery wins, so this order makes it the later file name.
-    for change in track(sorted(changes, key=lambda change: change.file), "Reading files"):
-        report.notes += deliver(db, change, ledger.build_id, ledger)
-        report.sources[change.source.label].files_read += 1
+    def deliver(self, changes: list[Change]) -> None:
+        changed = {change.file for change in changes}
+        known = {
+            label: KnownFiles(self.db, self.folder, label, self.ledger, changed)
+            for label in self.report.sources
+        }
+        # On equal keys the later delivery wins, so this order makes it the later file name.
+        for change in track(sorted(changes, key=lambda change: change.file), "Reading files"):
+            label = change.source.label
+            # A service's downloads are named by what they hold, so equal ones are not copies.
+            origin = None if change.source.service else known[label].origin(change)
+            self.report.notes += deliver(self.db, change, origin, self.ledger)
+            self.report.sources[label].files_read += 1
+
+    def _record_sources(self, *, force: bool) -> None:
+        project = self.ledger.project
+        for source in project.sources():
+            generation = self.ledger.generations[source.label]
+            if generation.build_id < self.ledger.build_id:
+                continue
+            if source.label in self.before.generations:
+                if not force:
+                    check_restatable(self.db, self.folder, source, project, self.before)
+                self.report.notes.append(
+                    f"[{source.label}] is restated from its files as they are now."
+                )
+            insert(self.db, "meta.sources", {"source": source.label, **vars(generation)})
+
+    def _record_build(self, idle_times: list[datetime]) -> None:
+        db, ledger, project = self.db, self.ledger, self.ledger.project
+        if ledger.clock_went_back:
+            self.report.notes.append(
+                f"The last build is dated {utc_text(self.before.built_at)}, which is later than now. "
+                "Builds whose times are out of order count from the next build's. Check the clock."
+            )
+        insert(db, "meta.idle_builds", *({"built_at": at} for at in idle_times))
+        build = {"build_id": ledger.build_id, "built_at": ledger.built_at}
+        insert(db, "meta.builds", build | {"project": ledger.project_text, "recipe": ledger.recipe})
+        if project.events:
+            events = read_events(self.folder / project.events, project)
+            named = events.rename({"start": "starts_at", "end": "ends_at"})
+            append(db, "raw.events", named.with_columns(build_id=pl.lit(ledger.build_id)))

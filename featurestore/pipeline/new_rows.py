@@ -5,20 +5,21 @@ from typing import ClassVar
 
 import polars as pl
 
-from featurestore.features.catalog import State, Subject
+from featurestore.features.definitions import State, Subject
 from featurestore.features.state import state_rows
 from featurestore.history.energy import energy_history
 from featurestore.history.feeds import Feeds, longest_max_age
 from featurestore.history.grid import UTC_TIME, Grid
 from featurestore.history.load import forecast_history, load_history
+from featurestore.history.station_mean import MEANS, regional_means
+from featurestore.history.versions import with_withdrawals
 from featurestore.history.weather import (
     forecast_at_stations,
     observed_at_stations,
-    regional_means,
     weather_history,
 )
 from featurestore.pipeline.tallies import Tallies
-from featurestore.project import Project
+from featurestore.project import AHEAD_KINDS, Kind, Project
 
 OWNER: dict[Subject, str] = {"load": "series", "energy": "series", "weather": "region"}
 
@@ -27,6 +28,8 @@ Tables = list[tuple[str, pl.DataFrame]]
 
 @dataclass
 class NewRows:
+    """What a batch gives: rows to append, by table, and its counts for the report."""
+
     tables: Tables = field(default_factory=list)
     tallies: Tallies = field(default_factory=Tallies)
 
@@ -40,7 +43,13 @@ class Edge:
     """
 
     EARLIER: ClassVar = pl.Schema(
-        {"track": pl.UInt32, "step": pl.Int64, "available_at": pl.Int64, "value": pl.Float64}
+        {
+            "track": pl.UInt32,
+            "step": pl.Int64,
+            "available_at": pl.Int64,
+            "superseded_at": pl.Int64,
+            "value": pl.Float64,
+        }
     )
 
     subject: Subject
@@ -54,11 +63,12 @@ class Edge:
         """The rows to store for these versions. The tracks must have their `max_age`."""
         history = self.after(history)
         observed = history.filter(quality="observed").select(self.earlier.columns)
-        lasts = pl.lit(int(self.subject != "weather"))
+        versions = with_withdrawals(pl.concat([self.earlier, observed]), "track", "step")
+        lasts = pl.lit(0 if self.subject == "weather" else 1)  # In steps; a reading is an instant.
         tracks = self.tracks.with_columns(_coded(self.tracks["name"]), lasts=lasts)
         starts = tracks.unique("name").sort("name")["since_at"]
         state = (
-            state_rows(pl.concat([self.earlier, observed]), tracks, self.features, self.grid)
+            state_rows(versions, tracks, self.features, self.grid)
             .with_columns(pl.col("available_at").cast(UTC_TIME), valid_at=self._valid_at)
             .filter(pl.col("available_at") >= pl.lit(starts).gather(pl.col("name").to_physical()))
             .rename({"name": OWNER[self.subject]})
@@ -88,24 +98,23 @@ def _coded(names: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True)
 class SeriesBatch:
-    """Series of one time zone. Without `feeds` they have left the project, and get no rows."""
+    """Series of one time zone. Without a `load` edge they have left the project, and get no rows."""
 
     project: Project
     build_id: int
     events: pl.DataFrame
-    feeds: Feeds | None
-    ahead: list[Feeds]
+    feeds: dict[Kind, Feeds]
     load: Edge | None
     energy: Edge | None
 
     def new_rows(self) -> NewRows:
-        found, feeds, edge = NewRows(), self.feeds, self.load
-        if feeds is None or edge is None:
+        found, edge = NewRows(), self.load
+        if edge is None:
             return found
-        for own in (feeds, *self.ahead):
-            found.tallies.count_values(own, self.build_id)
+        feeds = self.feeds["load"]
+        found.tallies.count_values(self.feeds, self.build_id)
         starts = edge.tracks.select("name", "since_step").unique()
-        for own in self.ahead:
+        for own in (self.feeds[kind] for kind in AHEAD_KINDS if kind in self.feeds):
             versions = forecast_history(own, edge.grid, self.project).rename({"feed": "track"})
             tracks = own.table.select("name", measure="source")
             ahead = replace(edge, tracks=tracks.join(starts, "name", "left", maintain_order="left"))
@@ -121,24 +130,23 @@ class SeriesBatch:
 
 @dataclass(frozen=True)
 class RegionBatch:
-    """`members` is (region, name, weight), for each station. There is an edge per time zone."""
+    """Regions' weather. `members` is (region, name, weight); there is an edge per time zone."""
 
     build_id: int
-    observed: Feeds | None
-    forecast: Feeds | None
+    feeds: dict[Kind, Feeds]
     members: pl.DataFrame
     edges: list[Edge]
 
     def new_rows(self) -> NewRows:
-        found, observed, forecast = NewRows(), self.observed, self.forecast
-        for feeds in filter(None, (observed, forecast)):
-            found.tallies.count_values(feeds, self.build_id)
-        for edge in self.edges if observed or forecast else []:
+        found = NewRows()
+        found.tallies.count_values(self.feeds, self.build_id)
+        observed, forecast = self.feeds.get("weather"), self.feeds.get("weather_forecast")
+        for edge in self.edges if self.feeds else []:
             grid, tracks = edge.grid, edge.tracks
             members = self.members.join(
                 tracks.select("measure", region="name", region_track="track"), on="region"
             )
-            observed_means = forecast_means = None
+            observed_means = forecast_means = MEANS.to_frame()
             max_ages = pl.DataFrame(schema={"track": pl.UInt32, "max_age": pl.Int64})
             if observed:
                 own = members.join(observed.tracks, on=["name", "measure"])

@@ -13,6 +13,7 @@ from featurestore.compute.batches import parallel_map
 from featurestore.compute.progress import track
 from featurestore.features.catalog import extras
 from featurestore.history.energy import energy_tracks
+from featurestore.history.feeds import Feeds
 from featurestore.history.grid import MICROSECONDS
 from featurestore.history.station_mean import OFFSET_DAYS
 from featurestore.history.suspects import DAYS_JUDGED_BY
@@ -22,7 +23,7 @@ from featurestore.pipeline.inputs import Inputs, Since
 from featurestore.pipeline.new_rows import NewRows, RegionBatch, SeriesBatch
 from featurestore.pipeline.regions import Area
 from featurestore.pipeline.tallies import Tallies
-from featurestore.project import AHEAD_KINDS, DAY
+from featurestore.project import AHEAD_KINDS, DAY, Kind
 from featurestore.storage.database import Connection, append
 
 # The spare days hold the gap's other neighbour, and whole days at either end.
@@ -37,7 +38,7 @@ def recompute(
     regions: Since,
     series: list[tuple[str, Since]],
 ) -> Tallies:
-    """`series` are in batches, each of one time zone."""
+    """Replaces the regions' and the series' rows. `series` is in batches, each of one time zone."""
     zones = {area.name: area.place.zone for area in areas}
     by_zone: dict[str, Since] = {}
     for name, at in regions.items():
@@ -61,28 +62,42 @@ def recompute(
     return tallies
 
 
-def _series_batch(
-    db: Connection, inputs: Inputs, since: Since, intervals: Cut, days: Cut | None
-) -> SeriesBatch:
+def series_feeds(db: Connection, inputs: Inputs, since: Since) -> dict[Kind, Feeds]:
+    """The values that recomputing these series needs, of each kind that has any."""
     read_from = {name: at - LOAD_LOOKBACK for name, at in since.items()}
-    ahead = [feeds for kind in AHEAD_KINDS if (feeds := inputs.feeds(db, kind, read_from))]
-    load = energy = None
-    if feeds := inputs.feeds(db, "load", read_from):
-        load = intervals.edge(feeds.tracks)
-        energy = days.edge(energy_tracks(feeds.tracks)) if days else None
-    return SeriesBatch(inputs.project, inputs.build_id, inputs.events, feeds, ahead, load, energy)
+    kinds: list[Kind] = ["load", *AHEAD_KINDS]
+    return {kind: feeds for kind in kinds if (feeds := inputs.feeds(db, kind, read_from))}
 
 
-def _region_batch(
-    db: Connection, inputs: Inputs, areas: list[Area], since: Since, cuts: list[Cut]
-) -> RegionBatch:
-    measures = pl.DataFrame({"measure": ["temperature", *extras(inputs.project, "weather")]})
+def station_feeds(
+    db: Connection, inputs: Inputs, areas: list[Area], since: Since
+) -> dict[Kind, Feeds]:
+    """The values that recomputing these regions needs, of each kind that has any."""
     stations: Since = {}
     for area in areas:
         for name in area.weights if area.name in since else ():
             stations[name] = min(
                 stations.get(name, END_OF_TIME), since[area.name] - WEATHER_LOOKBACK
             )
+    kinds: list[Kind] = ["weather", "weather_forecast"]
+    return {kind: feeds for kind in kinds if (feeds := inputs.feeds(db, kind, stations))}
+
+
+def _series_batch(
+    db: Connection, inputs: Inputs, since: Since, intervals: Cut, days: Cut | None
+) -> SeriesBatch:
+    feeds = series_feeds(db, inputs, since)
+    load = energy = None
+    if "load" in feeds:
+        load = intervals.edge(feeds["load"].tracks)
+        energy = days.edge(energy_tracks(feeds["load"].tracks)) if days else None
+    return SeriesBatch(inputs.project, inputs.build_id, inputs.events, feeds, load, energy)
+
+
+def _region_batch(
+    db: Connection, inputs: Inputs, areas: list[Area], since: Since, cuts: list[Cut]
+) -> RegionBatch:
+    measures = pl.DataFrame({"measure": ["temperature", *extras(inputs.project, "weather")]})
     edges = []
     for cut in cuts:
         tracks = cut.starts.select("name").join(measures, how="cross")
@@ -92,6 +107,4 @@ def _region_batch(
         schema={"region": pl.String, "name": pl.String, "weight": pl.Float64},
         orient="row",
     )
-    observed = inputs.feeds(db, "weather", stations)
-    forecast = inputs.feeds(db, "weather_forecast", stations)
-    return RegionBatch(inputs.build_id, observed, forecast, members, edges)
+    return RegionBatch(inputs.build_id, station_feeds(db, inputs, areas, since), members, edges)

@@ -31,7 +31,8 @@ def lay_out(project: Project, series: set[str], stations: set[str]) -> tuple[lis
             if owner.setdefault(name, region.key) != region.key:
                 raise UserError(f"{place} is also in [region.{owner[name]}]. Keep it in one.")
     for task in project.task.values():
-        for name in set(task.chosen_series) - series:
+        if unknown := set(task.chosen_series) - series:
+            name = min(unknown)
             raise UserError(
                 f'featurestore.toml, [task.{task.key}]: series "{name}" is in no load source. '
                 + suggest(name, sorted(series))

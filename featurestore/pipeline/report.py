@@ -8,7 +8,7 @@ from featurestore.project import Project
 
 @dataclass
 class SourceReport:
-    """Counts are of the source's load or temperature values; `late` ones are also `new`."""
+    """What one source brought, in load or temperature values. `late` ones are also `new`."""
 
     source: str
     files_read: int = 0
@@ -20,7 +20,7 @@ class SourceReport:
 
 @dataclass
 class BuildReport:
-    """`build_id` is the build that the warehouse holds afterwards, or would after a dry run."""
+    """What a build did. `build_id` is what the warehouse then holds, or would after a dry run."""
 
     build_id: int
     built_at: datetime

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from featurestore.features.catalog import SUBJECTS, catalog, state_features
+from featurestore.features.catalog import catalog, state_features
+from featurestore.features.definitions import SUBJECTS, State
 from featurestore.history.versions import QUALITY
 from featurestore.project import AHEAD_KINDS, Project
 from featurestore.sql import quoted, statement
@@ -20,11 +21,15 @@ def derived_tables(project: Project) -> str:
     features = catalog(project)
     states = {
         f"{subject}_state": "".join(
-            # Means and deviations use all their digits, so compressing them gains next to nothing.
-            f", {quoted(name)} double" + " using compression uncompressed" * (state.steps > 1)
-            for name, state in state_features(features, subject).items()
+            _column(name, state) for name, state in state_features(features, subject).items()
         )
         for subject in SUBJECTS
     }
     types = {"measure": enum_type(measure_type(project)), "quality": enum_type(QUALITY)}
     return statement("schema/derived_tables", **states, **types)
+
+
+def _column(name: str, state: State) -> str:
+    # Means and deviations use all their digits, so compressing them gains next to nothing.
+    compression = " using compression uncompressed" if state.steps > 1 else ""
+    return f", {quoted(name)} double{compression}"

@@ -10,13 +10,14 @@ from featurestore.history.feeds import Feeds
 from featurestore.history.grid import MICROSECONDS
 from featurestore.history.versions import same_as
 from featurestore.pipeline.report import BuildReport
+from featurestore.project import Kind
 
 _NAMES_SHOWN = 5
 
 
 @dataclass
 class Tallies:
-    """`values` is by source and a field of its report; the others are by series or station."""
+    """Counts that add up over batches: `values` by source and field of its report, others by name."""
 
     values: Counter[tuple[str, str]] = field(default_factory=Counter)
     suspects: Counter[str] = field(default_factory=Counter)
@@ -27,9 +28,15 @@ class Tallies:
         self.suspects += other.suspects
         self.silences += other.silences
 
-    def count_values(self, feeds: Feeds, build_id: int) -> None:
+    def count_values(self, feeds: dict[Kind, Feeds], build_id: int) -> None:
+        for own in feeds.values():
+            self._count_values(own, build_id)
+
+    def _count_values(self, feeds: Feeds, build_id: int) -> None:
         # A new run's forecast for the same time is a new value, not a correction.
-        revises = same_as(-1, "feed", "valid_at") & ~feeds.setting("is_forecast")
+        revises = same_as(-1, "feed", "valid_at") & (
+            ~feeds.setting("is_forecast") | same_as(-1, "stated_at")
+        )
         # Half a row of slack, since weather reports and uneven samples wander.
         expected_by = (
             pl.col("valid_at") + pl.col("seconds").cast(pl.Int64) * (MICROSECONDS * 3 // 2)
@@ -57,6 +64,7 @@ class Tallies:
     ) -> None:
         """The intervals that a station lacks, and that this build brought from others."""
         members = members.filter(measure="temperature").select("region", "track", "name")
+        at_stations = at_stations.drop_nulls("value")
         steps = at_stations.filter(build_id=build_id).join(members, on="track")
         counts = (
             steps.select("region", "step")

@@ -1,14 +1,14 @@
 """The views and comments that make the warehouse useful without this package."""
 
 from featurestore.datasets.tasks import chosen_features, task_spine, weather_mode
+from featurestore.features.bounds import Bounds
 from featurestore.features.catalog import catalog
 from featurestore.features.custom.readings import measures, readings_columns
 from featurestore.features.join import Join
 from featurestore.project import Project
-from featurestore.raw.ledger import record
 from featurestore.sql import quoted, statement
 from featurestore.storage.comments import comment_all
-from featurestore.storage.database import Connection
+from featurestore.storage.database import Connection, insert
 
 
 def create_views(db: Connection, project: Project) -> None:
@@ -17,8 +17,8 @@ def create_views(db: Connection, project: Project) -> None:
     db.execute(statement("pipeline/readings", **readings_columns(project)))
     state = [feature for feature in features if feature.kind == "state"]
     spine = "select series, t::timestamptz as issued_at from meta.series"
-    at_once = Join(project.interval, "past", moment="t::timestamptz")
-    db.execute(statement("pipeline/as_of", join=at_once.query(spine, state)))
+    at_once = Join(project.interval, "past").query(spine, state, Bounds(issued_at="t::timestamptz"))
+    db.execute(statement("pipeline/as_of", join=at_once))
 
     db.execute("drop schema if exists training cascade; create schema training")
     about_tables = {
@@ -36,9 +36,17 @@ def create_views(db: Connection, project: Project) -> None:
         )
 
     db.execute("delete from meta.catalog")
-    record(
-        db, "meta.catalog", *((f.name, f.kind, f.group, f.unit, f.description) for f in features)
+    rows = (
+        {
+            "name": f.name,
+            "kind": f.kind,
+            "subject": f.group,
+            "unit": f.unit,
+            "description": f.description,
+        }
+        for f in features
     )
+    insert(db, "meta.catalog", *rows)
     about_columns = {
         name: f"The further measurement {name}, in its source's unit."
         for names in measures(project).values()

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from featurestore.project import Kind, Project, Source
+from featurestore.project import Kind, LoadSource, Project, Source
 from featurestore.raw.ledger import Ledger, SeenFile
 from featurestore.sources.files.paths import find_files
 from featurestore.storage.fingerprints import file_hash, fingerprint
@@ -19,19 +19,25 @@ if TYPE_CHECKING:
 
 # The keys that decide what a row means. The others apply after raw, so they can change freely.
 _READING_KEYS = (
-    *(
-        "encoding",
-        "decimal",
-        "sheet",
-        "query",
-        "time",
-        "time_format",
-        "stamps",
-        "dst",
-        "name",
-        "available_at",
-    ),
-    *("value", "series", "temperature", "station", "issued_at"),
+    "encoding",
+    "decimal",
+    "sheet",
+    "query",
+    "time",
+    "time_format",
+    "stamps",
+    "dst",
+    "name",
+    "available_at",
+    "value",
+    "series",
+    "temperature",
+    "station",
+    "issued_at",
+    "where",
+    "status",
+    "registers",
+    "cumulative",
 )
 
 
@@ -44,6 +50,7 @@ class Change:
     file: str
     seen: SeenFile
     read: Callable[[int | None], Iterable[Reading]]  # Takes the usual seconds per row, if known.
+    path: Path | None = None  # Of a local file.
 
 
 def reading_fingerprint(source: Source, project: Project) -> str:
@@ -54,6 +61,19 @@ def reading_fingerprint(source: Source, project: Project) -> str:
     return fingerprint(str(project.zone_of(source)), keys)
 
 
+def holds_energy(source: Source, project: Project) -> bool:
+    return isinstance(source, LoadSource) and (source.unit or project.unit).is_energy
+
+
+def rereading_fingerprint(source: Source, project: Project) -> str:
+    """Changes when the files must be read again, though what they gave before is not wrong."""
+    settings = {
+        "missing": getattr(source, "missing", None),
+        "energy": holds_energy(source, project),
+    }
+    return fingerprint(source.extras, *((key, given) for key, given in settings.items() if given))
+
+
 def download_folder(source: Source, station: str) -> str:
     """How the names of a station's downloads begin, where they are recorded as files."""
     return f"{station}@{source.places[station]}/"
@@ -61,21 +81,20 @@ def download_folder(source: Source, station: str) -> str:
 
 def changed_files(folder: Path, source: Source, project: Project, ledger: Ledger) -> list[Change]:
     """The source's files that the ledger has not seen as they are. An empty ledger gives all."""
-    # New extras need the files read again, but supersede nothing.
-    extras = fingerprint(source.extras)
+    settings = rereading_fingerprint(source, project)
     changes = []
     for path in find_files(folder, source):
         inside = path.absolute().is_relative_to(folder.absolute())
         file = Path(os.path.relpath(path, folder) if inside else path).as_posix()
         status = path.stat()
-        stat = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {extras}"
+        stat = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {settings}"
         before = ledger.files.get((source.label, file))
         if before and before.stat == stat:
             continue
-        seen = SeenFile(stat, f"{file_hash(path)} {extras}")
+        seen = SeenFile(stat, f"{file_hash(path)} {settings}")
         if not before or before.fingerprint != seen.fingerprint:
             read = partial(_read, path, source, project)
-            changes.append(Change(source, source.kind, file, seen, read))
+            changes.append(Change(source, source.kind, file, seen, read, path))
     return changes
 
 

@@ -1,75 +1,67 @@
 """Appends what is new in a file to `raw`, and reads deliveries back."""
 
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterator
+from dataclasses import astuple
 
 import polars as pl
 
 from featurestore.errors import UserError
 from featurestore.project import DAY, Kind, Project
 from featurestore.raw.changes import Change, download_folder
-from featurestore.raw.layout import RAW_VIEWS
-from featurestore.raw.ledger import Ledger, record
-from featurestore.sources.duplicates import KEY
+from featurestore.raw.differences import Difference, difference
+from featurestore.raw.layout import RAW_VIEWS, stored_format
+from featurestore.raw.ledger import Ledger, SeenFile
+from featurestore.raw.moves import Version
 from featurestore.sources.limits import MOST_YEARS
-from featurestore.sql import literal, statement
-from featurestore.storage.database import Connection, append, frame, value
+from featurestore.sql import statement
+from featurestore.storage.database import Connection, append, frame, insert, value
+from featurestore.storage.formats import STORE
 
 
-def deliver(db: Connection, change: Change, build_id: int, ledger: Ledger) -> list[str]:
-    """Stores the rows that differ from the file's previous reading. Returns the reader's notes."""
-    label = change.source.label
-    since_build = ledger.generations[label].build_id
-    usual_seconds = value(
-        db,
-        "select arg_max(seconds, (last_at, delivery_id)) from meta.deliveries where "
-        f"source = {literal(label)} and kind = {literal(change.kind)} and build_id >= {since_build}",
-    )
+def deliver(db: Connection, change: Change, origin: Version | None, ledger: Ledger) -> list[str]:
+    """Stores what differs from the file's previous reading, and returns notes for the user.
+
+    `origin` is what the file was under another name, if it had one.
+    """
+    whose = {"source": change.source.label, "build_id": ledger.build_id}
     seen, notes = change.seen, list[str]()
-    record(db, "meta.files", (label, change.file, build_id, seen.stat, seen.fingerprint))
-    for reading in change.read(usual_seconds):
-        rows = reading.rows
-        if change.kind in ("load", "weather"):
-            rows = _already_begun(rows, change, notes)
-        if (label, change.file) in ledger.files and not rows.is_empty():
-            rows = _differing(db, change, rows, since_build)
-        if not rows.is_empty():
-            _store(db, change, rows, build_id)
-        notes += reading.notes
+    if origin:
+        earlier = {"earlier_file": origin.file, "earlier_build": origin.build_id}
+        insert(db, "meta.moves", whose | earlier | {"file": change.file})
+    if not origin or origin.fingerprint != seen.fingerprint:
+        for found in _differences(db, change, ledger, has_moved=origin is not None):
+            if not found.rows.is_empty():
+                _store(db, change, found.rows, ledger.build_id)
+            labels = {name: pl.lit(label) for name, label in whose.items()}
+            append(db, "meta.placeholders", found.screened.placeholders.with_columns(**labels))
+            if found.screened.is_unfinished:  # No file looks like this, so it will be read again.
+                seen = SeenFile(*(f"{part} unfinished" for part in astuple(change.seen)))
+            notes += found.notes
+    insert(db, "meta.files", whose | vars(seen) | {"file": change.file})
     return list(dict.fromkeys(notes))
 
 
-def _already_begun(rows: pl.DataFrame, change: Change, notes: list[str]) -> pl.DataFrame:
-    """Nothing has measured the future. Stored, a placeholder would pass for a value once due."""
-    now = datetime.now(UTC)
-    for moment in rows["valid_at"].filter(rows["valid_at"] > now + timedelta(days=366)).head(1):
-        raise UserError(
-            f"{change.file} has a measurement for {moment:%Y-%m-%d}, over a year from now. Look for "
-            "a mistyped year."
-        )
-    is_future = rows["valid_at"] > now
-    if count := is_future.sum():
-        notes.append(
-            f"{change.file}: {count:,} values are for times that have not begun, and are left out. "
-            f"If they are real, check the timezone of [{change.source.label}]."
-        )
-    return rows.filter(~is_future)
-
-
-def _differing(
-    db: Connection, change: Change, rows: pl.DataFrame, since_build: int
-) -> pl.DataFrame:
-    query = statement(
-        "raw/previous_reading",
-        kind=change.kind,
-        stated_at=RAW_VIEWS[change.kind].stated_at,
-        source=literal(change.source.label),
-        file=literal(change.file),
-        since_build=since_build,
-        first_at=literal(rows["valid_at"].min()),
+def has_news(db: Connection, change: Change, ledger: Ledger) -> bool:
+    """Whether `deliver` would store anything. It only reads the store."""
+    return stored_format(db) < STORE.version or any(
+        found.rows.height or found.screened.placeholders.height
+        for found in _differences(db, change, ledger, has_moved=False)
     )
-    previous = frame(db, query, names=rows.select(pl.col("name").unique().cast(pl.String)))
-    previous = previous.cast({column: rows.schema[column] for column in KEY})
-    return rows.join(previous, on=[*KEY, "value"], how="anti", nulls_equal=True)
+
+
+def _differences(
+    db: Connection, change: Change, ledger: Ledger, *, has_moved: bool
+) -> Iterator[Difference]:
+    """One for each part in which the file is read."""
+    label = change.source.label
+    query = """
+        select arg_max(seconds, (last_at, delivery_id)) from meta.deliveries
+        where source = :source and kind = :kind and build_id >= :since_build"""
+    since_build = ledger.generations[label].build_id
+    usual_seconds = value(db, query, source=label, kind=change.kind, since_build=since_build)
+    was_read = has_moved or (label, change.file) in ledger.files
+    for reading in change.read(usual_seconds):
+        yield difference(db, change, reading, ledger, was_read=was_read)
 
 
 def _store(db: Connection, change: Change, rows: pl.DataFrame, build_id: int) -> None:
@@ -118,11 +110,11 @@ def current_deliveries(db: Connection, project: Project, ledger: Ledger) -> pl.D
         },
         orient="row",
     )
-    query = f"""
-        select d.* replace (epoch_us(first_at) as first_at, epoch_us(last_at) as last_at)
+    query = """
+        select d.* replace (epoch_us(first_at) as first_at, epoch_us(last_at) as last_at), since_build
         from meta.deliveries as d join in_project using (source, measure)
-        where d.build_id between since_build and {ledger.build_id} and starts_with(d.file, folder)"""
-    return frame(db, query, in_project=sources)
+        where d.build_id between since_build and :build_id and starts_with(d.file, folder)"""
+    return frame(db, query, in_project=sources, build_id=ledger.build_id)
 
 
 def check_spans(deliveries: pl.DataFrame) -> None:
@@ -135,7 +127,8 @@ def check_spans(deliveries: pl.DataFrame) -> None:
         .filter(last - first > pl.col("limit") * 366 * DAY * 1e6)
         .with_columns(pl.col("first_at", "last_at").cast(pl.Datetime("us")).dt.year())
     )
-    for _, name, first_year, last_year, first_file, last_file, limit in too_long.rows():
+    if not too_long.is_empty():
+        _, name, first_year, last_year, first_file, last_file, limit = too_long.row(0)
         raise UserError(
             f'"{name}" runs from {first_year} in {first_file} to {last_year} in {last_file}, more '
             f"than the limit of {limit} years. Look for a mistyped year."
@@ -144,12 +137,11 @@ def check_spans(deliveries: pl.DataFrame) -> None:
 
 def raw_values(db: Connection, kind: Kind, wanted: pl.DataFrame) -> pl.DataFrame:
     """The values of the wanted (delivery_id, feed, since)."""
-    query = statement(
-        "raw/raw_values",
-        kind=kind,
-        stated_at=RAW_VIEWS[kind].stated_at,
+    return frame(
+        db,
+        statement("raw/raw_values", kind=kind, stated_at=RAW_VIEWS[kind].stated_at),
         first_id=wanted["delivery_id"].min() or 0,
         last_id=wanted["delivery_id"].max() or 0,
-        since=f"({wanted['since'].min() or 0!s})",
+        since=wanted["since"].min() or 0,
+        wanted=wanted.select("delivery_id", "feed", "since"),
     )
-    return frame(db, query, wanted=wanted.select("delivery_id", "feed", "since"))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from featurestore.project import Kind
 from featurestore.sql import statement
-from featurestore.storage.database import Connection, value
+from featurestore.storage.database import Connection, run, value
 from featurestore.storage.formats import STORE
 
 
@@ -25,19 +25,25 @@ RAW_VIEWS: dict[Kind, RawView] = {
 }
 
 
-def lay_out_raw(db: Connection) -> None:
-    """On a draft. Reading needs none of it, since the views are what format 1 had as tables."""
-    if value(
-        db,
-        "select count(*) from duckdb_tables() where (schema_name, table_name) = ('raw', 'delivered')",
-    ):
-        return
-    is_format_1 = value(db, "select version from meta.format") == 1
-    db.execute(statement("schema/raw_tables"))
-    for kind, view in RAW_VIEWS.items():
-        if is_format_1:
-            db.execute(
-                statement("migrations/raw_from_format_1", kind=kind, stated_at=view.stated_at)
-            )
-        db.execute(statement("schema/raw_view", kind=kind, **vars(view)))
-    db.execute(f"update meta.format set version = {STORE.version}")
+def migrate(db: Connection) -> None:
+    """Brings a writable store, new or old, to the current format.
+
+    Readers need no migration: the views have the names and columns of format 1's tables.
+    """
+    version = stored_format(db)
+    query = "select count(*) from duckdb_tables() where (schema_name, table_name) = ('raw', 'delivered')"
+    if not value(db, query):
+        db.execute(statement("schema/raw_tables"))
+        for kind, view in RAW_VIEWS.items():
+            if version == 1:
+                db.execute(
+                    statement("migrations/raw_from_format_1", kind=kind, stated_at=view.stated_at)
+                )
+            db.execute(statement("schema/raw_view", kind=kind, **vars(view)))
+    db.execute(statement("schema/reading_tables"))
+    if version < STORE.version:
+        run(db, "update meta.format set version = :version", version=STORE.version)
+
+
+def stored_format(db: Connection) -> int:
+    return int(value(db, "select version from meta.format"))

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from pathlib import Path
 
 import duckdb
@@ -10,7 +11,7 @@ import msgspec
 
 from featurestore.project import CustomFeature, Project, parse_project
 from featurestore.sql import literals
-from featurestore.storage.database import Connection, open_store
+from featurestore.storage.database import Connection, fetch, open_store, value
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -25,6 +26,8 @@ class Generation:
 
 @dataclass(frozen=True)
 class SeenFile:
+    """How a file is known to be unchanged: quickly by its `stat`, or else by its content."""
+
     stat: str
     fingerprint: str
 
@@ -41,8 +44,10 @@ class Ledger:
     files: dict[tuple[str, str], SeenFile] = field(default_factory=dict)
     custom: tuple[CustomFeature, ...] = ()
     held_back: tuple[str, ...] = ()
+    last_past_build: datetime = _EPOCH  # `built_at`, unless a clock that was ahead wrote that.
+    clock_went_back: bool = False  # This build's time is before that of the last.
 
-    @property
+    @cached_property
     def project(self) -> Project:
         """The project as that build had it, with its users' features."""
         written = parse_project(self.project_text)
@@ -51,41 +56,54 @@ class Ledger:
 
 def read_ledger(db: Connection, build_id: int | None = None) -> Ledger:
     """The record after a build, by default the last."""
-    upto = "true" if build_id is None else f"build_id <= {build_id:d}"
-    builds = db.execute(
-        "select build_id, epoch_us(built_at), project, recipe from meta.builds "
-        f"where {upto} order by build_id desc limit 1"
-    ).fetchall()
+    query = """
+        select build_id, epoch_us(built_at), project, recipe from meta.builds
+        where build_id <= coalesce(:build_id, build_id) order by build_id desc limit 1"""
+    builds = fetch(db, query, build_id=build_id)
     if not builds:
         return Ledger()
     last_id, microseconds, project_text, recipe = builds[0]
-    sources = db.execute(
-        "select source, max(build_id), arg_max(fingerprint, build_id) from meta.sources "
-        f"where {upto} group by source"
-    ).fetchall()
-    generations = {source: Generation(*rest) for source, *rest in sources}
-    files = db.execute(
-        "select source, file, max(build_id), arg_max(stat, build_id), "
-        f"arg_max(fingerprint, build_id) from meta.files where {upto} group by source, file"
-    ).fetchall()
-    seen = {
+    query = """
+        select source, max(build_id), arg_max(fingerprint, build_id) from meta.sources
+        where build_id <= :last_id group by source"""
+    generations = {source: Generation(*rest) for source, *rest in fetch(db, query, last_id=last_id)}
+    query = """
+        select source, file, max(build_id), arg_max(stat, build_id), arg_max(fingerprint, build_id)
+        from meta.files where build_id <= :last_id group by source, file"""
+    files = {
         (source, file): SeenFile(stat, fingerprint)
-        for source, file, seen_by, stat, fingerprint in files
+        for source, file, seen_by, stat, fingerprint in fetch(db, query, last_id=last_id)
         if seen_by >= generations[source].build_id
     }
-    built_at = _EPOCH + timedelta(microseconds=microseconds)
-    return Ledger(last_id, built_at, project_text, recipe, generations, seen, *_custom(db, last_id))
+    custom, held_back = _custom(db, last_id)
+    query = "select epoch_us(arg_max(built_at, build_id)) from meta.builds where built_at <= now()"
+    return Ledger(
+        build_id=last_id,
+        built_at=_EPOCH + timedelta(microseconds=microseconds),
+        project_text=project_text,
+        recipe=recipe,
+        generations=generations,
+        files=files,
+        custom=custom,
+        held_back=held_back,
+        last_past_build=_EPOCH + timedelta(microseconds=value(db, query) or 0),
+    )
 
 
 def _custom(db: Connection, build_id: int) -> tuple[tuple[CustomFeature, ...], tuple[str, ...]]:
+    """The users' features that a build published, and why it held others back."""
+    query = """
+        select problem, file, text, fingerprint, lookback, unit, description, columns
+        from meta.custom_features where build_id = :build_id order by file"""
     rows = []
     with suppress(duckdb.CatalogException):  # The table comes with the first such feature.
-        rows = db.execute(
-            "select problem, file, text, fingerprint, lookback, unit, description, columns "
-            f"from meta.custom_features where build_id = {build_id:d} order by file"
-        ).fetchall()
-    published = (CustomFeature(*row[1:-1], columns=tuple(row[-1])) for row in rows if not row[0])  # type: ignore[misc]
-    return tuple(published), tuple(row[0] for row in rows if row[0])
+        rows = fetch(db, query, build_id=build_id)
+    published = (
+        msgspec.structs.replace(CustomFeature(*fields), columns=tuple(columns))
+        for problem, *fields, columns in rows
+        if not problem
+    )
+    return tuple(published), tuple(problem for problem, *_ in rows if problem)
 
 
 def last_ledger(store: Path) -> Ledger:
@@ -113,12 +131,16 @@ class IdleLog:
         self._prefix = f"{ledger.built_at.isoformat()} {ledger.build_id} "
 
     def times(self) -> list[datetime]:
+        """Without any that a clock which was ahead wrote: those later than now, or than the next."""
         lines = self._path.read_text().splitlines() if self._path.exists() else []
-        return [
-            datetime.fromisoformat(line.removeprefix(self._prefix))
-            for line in lines
-            if line.startswith(self._prefix) and line.endswith("+00:00") and line.count("T") == 2
-        ]
+        times = [datetime.now(UTC)]
+        for line in reversed(lines):
+            is_whole = line.endswith("+00:00") and line.count("T") == 2
+            if line.startswith(self._prefix) and is_whole:
+                time = datetime.fromisoformat(line.removeprefix(self._prefix))
+                if time <= times[-1]:
+                    times.append(time)
+        return sorted(times[1:])
 
     def add(self, at: datetime) -> None:
         with self._path.open("a") as log:

@@ -3,15 +3,33 @@
 from pathlib import Path
 
 import polars as pl
+from msgspec import structs
 
 from featurestore.errors import UserError
 from featurestore.project import Project, Source, parse_project
-from featurestore.raw.changes import changed_files
+from featurestore.raw.changes import changed_files, reading_fingerprint
 from featurestore.raw.layout import RAW_VIEWS
-from featurestore.raw.ledger import Ledger, read_ledger
+from featurestore.raw.ledger import Ledger
+from featurestore.raw.remote import read_whole
 from featurestore.sources.duplicates import KEY
-from featurestore.sql import literal, literals, statement
-from featurestore.storage.database import Connection, frame, value
+from featurestore.sql import statement
+from featurestore.storage.database import Connection, fetch, frame, value
+
+
+def reads_the_same(
+    db: Connection, folder: Path, source: Source, project: Project, ledger: Ledger
+) -> bool:
+    """Whether at most `encoding` and `decimal` have changed, and what is stored still holds."""
+    since_build = ledger.generations[source.label].build_id
+    old, old_project = _as_last_read(db, source, since_build)
+    was = reading_fingerprint(old, old_project)
+    if reading_fingerprint(source, project) == was:
+        return True
+    decoded_as_before = structs.replace(source, encoding=old.encoding, decimal=old.decimal)
+    if reading_fingerprint(decoded_as_before, project) != was:
+        return False
+    query, in_files = _query("raw/misread_values", source), _rows(folder, source, project)
+    return not value(db, query, source=source.label, since_build=since_build, in_files=in_files)
 
 
 def check_restatable(
@@ -28,9 +46,9 @@ def check_restatable(
         )
     try:
         # Read as they were before, the files' keys can be compared with the stored ones.
-        in_files = _keys(folder, *before)
+        in_files = _rows(folder, *before)
     except UserError:
-        in_files = _keys(folder, source, project)
+        in_files = _rows(folder, source, project)
     dropped, revised = _hidden(db, source, since_build, in_files)
     if dropped or revised:
         raise UserError(
@@ -44,11 +62,7 @@ def check_restatable(
 
 def check_replaceable(db: Connection, old: Source, new: list[Source], before: Ledger) -> None:
     """A source that leaves as new ones take over its series is restated in all but name."""
-    labels = literals(source.label for source in new)
-    query = statement(
-        "raw/taken_over", kind=old.kind, stated_at=RAW_VIEWS[old.kind].stated_at, new=labels
-    )
-    in_files = frame(db, query)
+    in_files = frame(db, _query("raw/taken_over", old), new=[source.label for source in new])
     dropped, revised = _hidden(
         db, old, before.generations[old.label].build_id, in_files, shared=True
     )
@@ -65,26 +79,34 @@ def _hidden(
     db: Connection, source: Source, since_build: int, in_files: pl.DataFrame, shared: bool = False
 ) -> tuple[int, int]:
     """How many values would be dropped, and lose earlier versions; if `shared`, of those names."""
-    query = statement(
-        "raw/hidden_history",
-        kind=source.kind,
-        stated_at=RAW_VIEWS[source.kind].stated_at,
-        source=literal(source.label),
-        measure=literal(source.measure),
+    dropped, revised = frame(
+        db,
+        _query("raw/hidden_history", source),
+        source=source.label,
+        measure=source.measure,
         since_build=since_build,
-        among="delivery.name in (select name from in_files)" if shared else "true",
-    )
-    dropped, revised = frame(db, query, in_files=in_files).row(0)
+        only_shared=shared,
+        in_files=in_files.select(KEY),
+    ).row(0)
     return dropped, revised
 
 
+def _query(name: str, source: Source) -> str:
+    return statement(name, kind=source.kind, stated_at=RAW_VIEWS[source.kind].stated_at)
+
+
 def _as_last_read(db: Connection, source: Source, since_build: int) -> tuple[Source, Project]:
-    label = literal(source.label)
-    build_id = value(db, f"select max(build_id) from meta.files where source = {label}")
-    project = parse_project(read_ledger(db, build_id or since_build).project_text)
-    return next((old for old in project.sources() if old.label == source.label), source), project
+    """The source and its project, as the last build that had the source had them."""
+    query = """
+        select project from meta.builds where build_id >= :since
+        group by project order by max(build_id) desc"""
+    projects = (parse_project(text) for (text,) in fetch(db, query, since=since_build))
+    return next((old, p) for p in projects for old in p.sources() if old.label == source.label)
 
 
-def _keys(folder: Path, source: Source, project: Project) -> pl.DataFrame:
-    files = changed_files(folder, source, project, Ledger())
-    return pl.concat([part.rows.select(KEY) for file in files for part in file.read(None)])
+def _rows(folder: Path, source: Source, project: Project) -> pl.DataFrame:
+    """All that the source holds now."""
+    with read_whole(folder, source, project) as remote:
+        files = changed_files(folder, source, project, Ledger()) + remote
+        rows = pl.concat([part.rows for file in files for part in file.read(None)])
+    return rows.with_columns(pl.col("name", "measure").cast(pl.String))

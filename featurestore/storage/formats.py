@@ -12,4 +12,7 @@ class FileFormat:
     version: int
 
 
-STORE = FileFormat("store.duckdb", "schema/ledger_tables", 2)
+STORE = FileFormat("store.duckdb", "schema/ledger_tables", 3)
+
+# Raise this when the same raw values would give other derived tables: the next build remakes them.
+DERIVATION_VERSION = 4

@@ -7,8 +7,8 @@ with stored as (
         count(distinct raw.value) > 1 and count(distinct raw.build_id) > 1 as was_revised
     from raw.$kind as raw
     join meta.deliveries as delivery using (delivery_id)
-    where delivery.source = $source and delivery.build_id >= $since_build
-        and raw.measure = $measure and $among
+    where delivery.source = :source and delivery.build_id >= :since_build
+        and raw.measure = :measure and (not :only_shared or delivery.name in (select name from in_files))
     group by all
 )
 

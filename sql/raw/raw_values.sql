@@ -5,6 +5,6 @@ select
     epoch_us(raw.$stated_at) as stated_at, raw.value, raw.build_id, raw.delivery_id
 from raw.$kind as raw
 join wanted using (delivery_id)
-where raw.delivery_id between $first_id and $last_id
-    and raw.valid_at >= make_timestamptz($since::bigint)
+where raw.delivery_id between :first_id and :last_id
+    and raw.valid_at >= make_timestamptz(:since::bigint)
     and epoch_us(raw.valid_at) >= wanted.since

@@ -93,7 +93,7 @@ def test_old_history_in_pieces_and_new_series_are_not_late(project):
     ]
 
 
-def test_on_equal_keys_the_later_delivery_wins_and_then_the_later_file(project):
+def test_on_equal_keys_the_later_file_wins_and_a_later_build_revises(project):
     project.configure(load={"a": STATED | {"path": "*.csv"}})
     for name, value in (("m.csv", 100), ("n.csv", 105)):
         project.write(name, "time,mw,published", [(EIGHT, value, EIGHT + HOUR)])
@@ -101,7 +101,8 @@ def test_on_equal_keys_the_later_delivery_wins_and_then_the_later_file(project):
     assert latest(project, EIGHT + HOUR) == 105
     project.write("a.csv", "time,mw,published", [(EIGHT, 110, EIGHT + HOUR)])
     project.fs("build")
-    assert latest(project, EIGHT + HOUR) == 110
+    assert latest(project, EIGHT + HOUR) == 105
+    assert project.rows("select load from readings") == [(110,)]
 
 
 def test_unsorted_rows_and_rows_that_leave_withdraw_nothing(project):
@@ -109,7 +110,7 @@ def test_unsorted_rows_and_rows_that_leave_withdraw_nothing(project):
     project.write("load.csv", "time,mw", [(EIGHT + 4 * HOUR, 30), (EIGHT, 10)])
     project.fs("build")
     assert latest(project, "2024-01-15T10:00") == 10
-    project.write("load.csv", "time,mw", [(EIGHT + 4 * HOUR, ""), (EIGHT + 5 * HOUR, 40)])
+    project.write("load.csv", "time,mw", [(EIGHT + 5 * HOUR, 40)])
     project.fs("build")
     observed = "select load from clean.load where quality = 'observed' order by valid_at"
     assert project.rows(observed) == [(10,), (30,), (40,)]

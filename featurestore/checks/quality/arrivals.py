@@ -6,7 +6,7 @@ import polars as pl
 
 from featurestore.checks.quality.findings import Finding, severity, span, when
 from featurestore.history.availability import LATE_WITHIN
-from featurestore.history.feeds import Feeds
+from featurestore.history.feeds import Feeds, measured_by
 from featurestore.history.grid import MICROSECONDS, UTC_TIME
 from featurestore.history.versions import same_as
 from featurestore.pipeline.inputs import Inputs
@@ -18,20 +18,16 @@ _OVERDUE = 2 * DAY * MICROSECONDS  # Many operators publish once a day.
 def arrivals(feeds: Feeds, kind: Kind) -> pl.DataFrame:
     """Per name, source and build: how many values came, how many of them with an assumed time,
     how many late, and the longest that a build saw one missing after its end."""
-    end = pl.col("valid_at") + (
-        pl.col("seconds").cast(pl.Int64) * MICROSECONDS if kind == "load" else 0
-    )
-    is_late = pl.col("missed_at").is_not_null()
+    is_unstated = pl.col("stated_at").is_null()
+    is_late = is_unstated & pl.col("missed_at").is_not_null()
     return (
-        feeds.values.with_columns(
-            assumed=pl.col("stated_at").is_null() & ~is_late & ~same_as(-1, "feed", "valid_at")
-        )
+        feeds.values.with_columns(assumed=is_unstated & ~is_late & ~same_as(-1, "feed", "valid_at"))
         .group_by("feed", "build_id")
         .agg(
             pl.len(),
             pl.sum("assumed"),
             late=is_late.sum(),
-            waited=(pl.col("missed_at") - end).max(),
+            waited=(pl.col("missed_at") - measured_by(kind)).filter(is_late).max(),
         )
         .join(feeds.table.filter("is_main").select("feed", "name", "source"), on="feed")
         .drop("feed")
