@@ -1,5 +1,6 @@
 """Users' features: right under revisions, rebuilt when edited, and never in anyone's way."""
 
+import json
 import random
 import re
 import shutil
@@ -11,7 +12,7 @@ import oracle
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support import DAY, DAY_AHEAD, HOUR, ROOT, Project, hours, load_source, utc, weather_source
+from support import DAY, DAY_AHEAD, FS, HOUR, ROOT, Project, hours, load_source, utc, weather_source
 
 from featurestore import Store, UserError
 
@@ -214,6 +215,18 @@ def test_each_mistake_is_explained_and_all_else_is_published(project):
         assert told in failure
     assert scaled(project, 50) == 100
     assert project.store.dataset()["load_latest"].max() == 34
+
+
+def test_neither_prints_nor_files_in_the_working_folder_disturb_a_build(project):
+    count_to(project, 50)
+    project.feature("own.py", times(2, "py") + "\nprint('hello')")
+    for module in ("random", "loky", "polars"):
+        (project.folder / f"{module}.py").write_text("open('imported', 'w')")
+    command = [FS[0], "-P", *FS[1:], "build", "--json"]
+    ended = subprocess.run(command, cwd=project.folder, capture_output=True, text=True, check=True)
+    assert json.loads(ended.stdout)["changed"]
+    assert "hello" in ended.stderr
+    assert not (project.folder / "imported").exists()
 
 
 def test_an_endless_loop_is_ended(project, monkeypatch):

@@ -95,6 +95,8 @@ def _plan(node: Node, scope: _Scope) -> Iterator[Concern]:
             expressions = [predicate]
         case "PythonScan" | "Cache", _:
             pass
+        case "IR", {"dsl": same}:  # What asking for a frame's schema wraps it in.
+            yield from _plan(same, scope)
         case "MapFunction", {"function": {"RowIndex": _}}:
             yield from scope.along("with_row_index()", BACK, node)
         case "MapFunction", {"function": {"Rename": _} | {"Unnest": _} | {"Hint": _}}:

@@ -2,7 +2,8 @@
 
 While values only arrive in order, one run over the whole stretch gives every moment's value of a
 causal feature. A revision or a late value within the lookback starts a new piece, which the feature
-sees as another series. For a feature that is not known to be causal, every moment starts one.
+sees as another series. A feature that is not known to be causal is given each moment's lookback
+apart, cut from those pieces.
 """
 
 from collections.abc import Iterator
@@ -10,10 +11,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from featurestore.compute.progress import track
 from featurestore.errors import UserError
 from featurestore.features.custom.readings import known_readings, steps_back, uses_weather
-from featurestore.features.custom.runner import ROWS_PER_RUN, Runner
+from featurestore.features.custom.runner import CHANGING_COLUMNS, ROWS_PER_RUN, Runner
 from featurestore.history.grid import MICROSECONDS, UTC_TIME
 from featurestore.history.versions import in_order, same_as
 from featurestore.project import CustomFeature, Project
@@ -61,20 +61,17 @@ class Replay:
             append(
                 self.db, self.table, moments.filter(~pl.col("is_fresh"))["series", "available_at"]
             )
-            runs = self._spans(moments.filter("is_fresh"))
-            for spans in track(runs, f"Computing {self.feature.file}"):
+            for spans in self._spans(moments.filter("is_fresh")):
                 append(self.db, self.table, self._state(spans))
 
     def _batches(self, since: dict[str, int]) -> Iterator[pl.DataFrame]:
         known = frame(self.db, "select series, region, first_at, last_at from meta.series")
         span = pl.col("last_at") - pl.max_horizontal("first_at", "since_at")
-        steps = span.cast(pl.Int64).clip(0).fill_null(0) // (
-            self.project.interval.seconds * MICROSECONDS
-        )
+        interval = self.project.interval.seconds * MICROSECONDS
+        steps = span.cast(pl.Int64).clip(0).fill_null(0) // interval
         starts = known.join(_starts(since), on="series").sort("series")
-        for batch in starts.with_columns(batch=steps.cum_sum() // ROWS_PER_RUN).partition_by(
-            "batch"
-        ):
+        numbered = starts.with_columns(batch=steps.cum_sum() // ROWS_PER_RUN)
+        for batch in numbered.partition_by("batch"):
             yield batch.with_row_index("owner")
 
     def _moments(self, starts: pl.DataFrame) -> pl.DataFrame:
@@ -141,7 +138,7 @@ class Replay:
 
     def _spans(self, moments: pl.DataFrame) -> list[pl.DataFrame]:
         """Each moment adds to its piece the steps that are new, as known then."""
-        restarts = pl.col("restarts") | ~same_as(-1, "owner") | (not self.is_causal)
+        restarts = pl.col("restarts") | ~same_as(-1, "owner")
         spans = moments.select(
             "series",
             "available_at",
@@ -149,6 +146,7 @@ class Replay:
             piece=restarts.cum_sum(),
             first=pl.when(restarts).then("first").otherwise(pl.col("head_before") + 1),
             last="head",
+            back=pl.col("head") - pl.col("first"),
         ).with_columns(size=pl.col("last") - pl.col("first") + 1)
         rows_before = pl.when(~same_as(-1, "piece")).then(pl.col("size").cum_sum()).forward_fill()
         runs = spans.with_columns(run=rows_before // ROWS_PER_RUN).partition_by("run")
@@ -156,11 +154,16 @@ class Replay:
 
     def _state(self, spans: pl.DataFrame) -> pl.DataFrame:
         readings = known_readings(self.db, self.project, self.feature, spans)
-        values = self.runner.run(self.feature, readings)
+        heads = spans["size"].cum_sum() - 1
+        if self.is_causal:
+            values = self.runner.run(self.feature, readings)[heads]
+        else:
+            cuts = pl.DataFrame({"first": heads - spans["back"], "last": heads})
+            values = self.runner.run_on_each(self.feature, readings, cuts)
         if tuple(values.columns) != self.feature.columns:
-            raise UserError("Its columns change with the data. Always return the same ones.")
-        heads = values.with_columns(readings["valid_at"])[spans["size"].cum_sum() - 1]
-        return spans.select("series", "available_at").hstack(heads)
+            raise UserError(CHANGING_COLUMNS)
+        valid_at = readings["valid_at"].gather(heads)
+        return spans.select("series", "available_at", valid_at).hstack(values)
 
 
 def _starts(since: dict[str, int]) -> pl.DataFrame:

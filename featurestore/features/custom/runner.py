@@ -9,6 +9,7 @@ from typing import Any, Self, TypeVar
 import polars as pl
 
 from featurestore.compute.processes import deaf_to_ctrl_c
+from featurestore.compute.progress import track
 from featurestore.errors import UserError
 from featurestore.features.custom import worker
 from featurestore.features.custom.concerns import Concern
@@ -16,6 +17,7 @@ from featurestore.project import CustomFeature
 
 ROWS_PER_RUN = 1_000_000
 _SECONDS_PER_RUN = 120.0
+CHANGING_COLUMNS = "Its columns change with the data. Always return the same ones."
 _ENVIRONMENT = {
     "PYTHONSAFEPATH": "1",  # No file in the working folder can pass for a module.
     "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # A worker that has grown after a large run is no leak.
@@ -40,20 +42,34 @@ class Runner:
         """The feature's columns, with a row for each of the readings."""
         return self._call(worker.columns, feature.file, feature.text, readings)
 
+    def run_on_each(
+        self, feature: CustomFeature, readings: pl.DataFrame, cuts: pl.DataFrame
+    ) -> pl.DataFrame:
+        """Its columns at the last row of each cut, which it is given as a series of its own.
+
+        `cuts` is (first, last): ranges of row numbers in `readings`, with both ends included.
+        """
+        first, last = pl.col("first"), pl.col("last")
+        cuts = cuts.select(first, last, run=(last - first + 1).cum_sum() // ROWS_PER_RUN)
+        results = []
+        for run in track(cuts.partition_by("run"), f"Running {feature.file}"):
+            names = readings["series"].gather(run["last"]) + " #" + run["last"].cast(pl.String)
+            rows = run.select(last, name=names, row=pl.int_ranges(first, last + 1)).explode("row")
+            pieces = readings[rows["row"]].with_columns(series=rows["name"])
+            results.append(self.run(feature, pieces).filter(rows["row"] == rows["last"]))
+        if any(result.columns != results[0].columns for result in results):
+            raise UserError(CHANGING_COLUMNS)
+        return pl.concat(results)
+
     def concerns(self, feature: CustomFeature, schema: pl.Schema) -> list[Concern]:
         """The steps in a Python feature's plan that do, or might, read later rows."""
         return self._call(worker.concerns, feature.file, feature.text, schema)
 
     def _call(self, function: Callable[..., Result], *arguments: object) -> Result:
-        from loky import ProcessPoolExecutor
-
-        self._pool = self._pool or ProcessPoolExecutor(
-            1, initializer=worker.start, initargs=(os.getpid(),), env=_ENVIRONMENT
-        )
+        self._pool = self._pool or _started_worker()
         limit = float(os.environ.get("FEATURESTORE_FEATURE_SECONDS", _SECONDS_PER_RUN))
         try:
-            with deaf_to_ctrl_c():  # Submitting starts the worker. Ctrl-C is for the build.
-                future = self._pool.submit(function, *arguments)
+            future = self._pool.submit(function, *arguments)
             result: Result = future.result(timeout=limit)
             return result
         except TimeoutError:
@@ -70,3 +86,19 @@ class Runner:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
         self._pool = None
+
+
+def _started_worker() -> Any:
+    from loky import ProcessPoolExecutor
+
+    # Loky's `env` would reach the worker, but not the resource trackers that start with it.
+    added = _ENVIRONMENT.keys() - os.environ.keys()
+    os.environ.update({name: _ENVIRONMENT[name] for name in added})
+    try:
+        pool = ProcessPoolExecutor(1, initializer=worker.start, initargs=(os.getpid(),))
+        with deaf_to_ctrl_c():  # Ctrl-C is for the build, which then ends the worker.
+            pool.submit(os.getpid)  # The first job starts it.
+        return pool
+    finally:
+        for name in added:
+            del os.environ[name]

@@ -19,7 +19,7 @@ from featurestore.features.custom.mismatches import (
     typical_size,
 )
 from featurestore.features.custom.readings import known_readings, measures_in, steps_back
-from featurestore.features.custom.runner import ROWS_PER_RUN, Runner
+from featurestore.features.custom.runner import CHANGING_COLUMNS, ROWS_PER_RUN, Runner
 from featurestore.features.custom.samples import sampled_rows, sampled_series, with_spikes_and_gaps
 from featurestore.history.grid import MICROSECONDS
 from featurestore.project import DAY, CustomFeature, Project
@@ -95,10 +95,10 @@ class _Sample:
 
     def mismatches(self, seed: int) -> Iterator[Mismatch]:
         cuts = self._cuts(sampled_rows(self.readings, self.measures, self.results, seed))
-        in_pieces = pl.concat(self._at_ends(part) for part in cuts.partition_by("run"))
+        in_pieces = self.trial.runner.run_on_each(self.trial.feature, self.readings, cuts)
         in_company = self._in_company()
         if not self.results.columns == in_pieces.columns == in_company.columns:
-            raise UserError("Its columns change with the data. Always return the same ones.")
+            raise UserError(CHANGING_COLUMNS)
         for whole in self.results:
             name, size = whole.name, typical_size(whole)
             compared = cuts.with_columns(whole=whole.gather(cuts["last"]), alone=in_pieces[name])
@@ -132,20 +132,11 @@ class _Sample:
         return Mismatch(cause, column, series, at, *values, file, in_trial_gap=self.is_made_up)
 
     def _cuts(self, rows: pl.Series) -> pl.DataFrame:
-        """(first, last, run): each row's lookback, and the run of the feature that it goes into."""
+        """(first, last): each row's lookback."""
         # Only observed rows are ever stored, so the lookback counts from the last of those.
         row = pl.int_range(pl.len())
         observed = pl.when(pl.col("quality") == "observed").then(row).forward_fill().fill_null(0)
-        cuts = self.readings.select(first=(observed - self._back).clip(0), last=row)[rows]
-        return cuts.with_columns(run=(pl.col("last") - pl.col("first")).cum_sum() // ROWS_PER_RUN)
-
-    def _at_ends(self, cuts: pl.DataFrame) -> pl.DataFrame:
-        """Its values at the end of each cut, when each is given as a series of its own."""
-        rows = cuts.select("last", row=pl.int_ranges("first", pl.col("last") + 1)).explode("row")
-        pieces = self.readings[rows["row"]].with_columns(
-            series=pl.col("series") + " #" + rows["last"].cast(pl.String)
-        )
-        return self._run(pieces).filter(rows["row"] == rows["last"])
+        return self.readings.select(first=(observed - self._back).clip(0), last=row)[rows]
 
     def _in_company(self) -> pl.DataFrame:
         """Its values between two other series."""
