@@ -98,6 +98,8 @@ STEPS = {
         lambda rows: rows.sql("select *, lead(load) over (order by valid_at) as y from self"),
         lambda rows: rows.join(rows.select("series", time - HOUR, y=x), on=KEY),
         lambda rows: rows.with_columns(y=x.shift(-1)).with_columns(pl.col("y").shift(2)),
+        lambda rows: rows.filter(x < 5).select("series", time - HOUR, dips=1),
+        lambda rows: rows.select("series", y=x, valid_at=time.dt.truncate("1d")),
         lambda rows: rows.unique("load", keep="last"),
     ],
 }
@@ -123,6 +125,8 @@ QUERIES = {
         f"select lag(load, hour - 5) over ({W}) from readings",
         f"select fill(load) over ({W}) from readings",
         f"select sum(load) over ({W} desc) from readings",
+        "select series, valid_at - interval 1 hour as valid_at, 1 from readings where load < 5",
+        "select * replace (valid_at - interval 1 hour as valid_at) from readings",
         "select load / (select max(load) from readings) from readings",
         "from readings as a asof join readings as b on a.valid_at < b.valid_at",
         "select series, min(valid_at), max(load) from readings group by series, local_date",

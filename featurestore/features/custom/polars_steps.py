@@ -17,6 +17,7 @@ from featurestore.features.custom.concerns import Concern, Node, members
 # Which way a step looks along its rows, and which way time runs along them.
 BACK, UNKNOWN, FORWARD = -1, 0, 1
 
+_TIME = {"Column": "valid_at"}
 _SERIES_KEYS = {"series", "series_name", "region"}
 _KEYS = {*_SERIES_KEYS, "valid_at", "local_time", "local_date"}
 _SHIFTS = {"Shift": "shift", "ShiftAndFill": "shift", "Diff": "diff", "PctChange": "pct_change"}
@@ -88,7 +89,10 @@ def _plan(node: Node, scope: _Scope) -> Iterator[Concern]:
     expressions: list[Node] = []
     match kind, parts:
         case ("HStack", {"exprs": expressions}) | ("Select", {"expr": expressions}):
-            pass
+            if any(map(_changes_time, expressions)):
+                yield Concern("a change to valid_at")
+        case "MapFunction", {"function": {"Rename": {"new": names}}} if "valid_at" in names:
+            yield Concern("a change to valid_at")
         case "Sort", {"by_column": expressions, "slice": None}:
             pass
         case "Filter", {"predicate": predicate}:
@@ -212,7 +216,7 @@ def _function(function: Node, inputs: list[Node], scope: _Scope) -> Iterator[Con
         case {"RollingExpr": _}:
             yield from scope.along("rolling window", BACK, inputs)
         case {"RollingExprBy": _}:
-            if inputs[1] != {"Column": "valid_at"}:
+            if inputs[1] != _TIME:
                 yield Concern("a rolling window by another column than valid_at")
         case {"FoldHorizontal": _} | {"ReduceHorizontal": _} | {"RowEncode": _}:
             pass
@@ -230,9 +234,17 @@ def _is_elementwise(function: Node, inputs: list[Node]) -> bool:
         return False
 
 
+def _changes_time(output: Node) -> bool:
+    """Giving a row an earlier `valid_at` moves its values into the past."""
+    match output:
+        case {"Alias": [inner, name]}:
+            return bool(name == "valid_at" and inner != _TIME)
+    return output != _TIME and _TIME in members(output, "Column")
+
+
 def _time_window(window: Node, computed: Node, scope: _Scope) -> Iterator[Concern]:
     """A window of `rolling()`, which starts at `offset` from its row and lasts for `period`."""
-    if window["index_column"] not in ("valid_at", {"Column": "valid_at"}):
+    if window["index_column"] not in ("valid_at", _TIME):
         yield Concern("rolling() by another column than valid_at")
     elif _nanoseconds(window["offset"]) + _nanoseconds(window["period"]) > 0:
         yield scope.ahead("rolling() window that ends after its row", computed)
@@ -262,7 +274,7 @@ def _window_order(order_by: Node) -> int:
 
 
 def _key_order(keys: list[Node], is_descending: bool) -> int:
-    if keys[-1] != {"Column": "valid_at"} or not _names_series(keys[:-1]):
+    if keys[-1] != _TIME or not _names_series(keys[:-1]):
         return UNKNOWN
     return BACK if is_descending else FORWARD
 

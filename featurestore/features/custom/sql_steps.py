@@ -18,6 +18,8 @@ def sql_concerns(db: Connection, text: str) -> Iterator[Concern]:
     reads = Counter(table["table_name"].lower() for table in members(tree, "table_name"))
     if any(count > 1 for count in reads.values()):
         yield Concern("a second use of the same table")
+    if _changes_time(tree):
+        yield Concern("a change to valid_at")
     for node in members(tree, "type"):
         match node:
             case {"class": "WINDOW"}:
@@ -26,6 +28,15 @@ def sql_concerns(db: Connection, text: str) -> Iterator[Concern]:
                 yield Concern("GROUP BY")
             case {"type": "DISTINCT_MODIFIER" | "LIMIT_MODIFIER" | "TABLE_FUNCTION" | "PIVOT"}:
                 yield Concern(node["type"].removesuffix("_MODIFIER").replace("_", " "))
+
+
+def _changes_time(tree: Node) -> bool:
+    """Giving a row an earlier `valid_at` moves its values into the past."""
+    named = [node["alias"] for node in members(tree, "alias")]
+    named += [
+        entry["key"] for star in members(tree, "replace_list") for entry in star["replace_list"]
+    ]
+    return "valid_at" in (str(name).lower() for name in named)
 
 
 def _window(node: Node) -> Iterator[Concern]:
