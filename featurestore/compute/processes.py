@@ -4,26 +4,22 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from multiprocessing import resource_tracker
+from typing import Any
 
 from featurestore.compute.pool import Pool
 from featurestore.errors import UserError
 
 ONE_THREAD = dict.fromkeys(["POLARS_MAX_THREADS", "OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"], "1")
+_SAFE_PATH = "PYTHONSAFEPATH"
 
 
 @contextmanager
 def processes(count: int) -> Iterator[Pool]:
-    from loky import ProcessPoolExecutor
-
-    class Executor(ProcessPoolExecutor):  # type: ignore[misc]
-        # Submitting starts the workers, which would print a traceback on Ctrl-C at first.
-        submit = deaf_to_ctrl_c()(ProcessPoolExecutor.submit)
-
-    executor = Executor(count, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD)
+    executor = started_workers(count, _start_worker, ONE_THREAD)
     try:
         yield Pool(executor, count)
     except BrokenExecutor as error:
@@ -33,6 +29,27 @@ def processes(count: int) -> Iterator[Pool]:
         ) from error
     finally:
         executor.shutdown(kill_workers=True)
+
+
+def started_workers(count: int, start: Callable[[int], None], variables: dict[str, str]) -> Any:
+    """A loky executor. Each worker gets the environment variables, and calls `start(our pid)`."""
+    from loky import ProcessPoolExecutor
+
+    # Loky starts its workers and their helpers with `python -m` and `-c`, for which a file like
+    # random.py in the current folder would pass for the module. Its `env` misses the helpers.
+    was_set = _SAFE_PATH in os.environ
+    os.environ.setdefault(_SAFE_PATH, "1")
+    try:
+        environment = variables | {_SAFE_PATH: "1"}
+        executor = ProcessPoolExecutor(
+            count, initializer=start, initargs=(os.getpid(),), env=environment
+        )
+        with deaf_to_ctrl_c():  # Or a worker that is still starting would print a traceback.
+            executor.submit(os.getpid)  # The first job starts them all.
+        return executor
+    finally:
+        if not was_set:
+            del os.environ[_SAFE_PATH]
 
 
 @contextmanager

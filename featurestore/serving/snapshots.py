@@ -57,20 +57,14 @@ class _Part:
         if self.measure:
             parts = {"table": self.table, "owner": owner, "measure": literal(self.measure)}
             rows = f"({statement('serving/newest_observed', among=among, **parts)})"
+        elif onward:
+            rows = Bounds(among, issued_from=":moment").state_rows(self.table)
         else:
-            bounds = (
-                Bounds(among, issued_from=":moment")
-                if onward
-                else Bounds(among, issued_at=":moment")
-            )
-            rows = bounds.state_rows(self.table)
-        selected = [
-            owner,
-            "epoch_us(available_at)",
-            "epoch_us(valid_at)",
-            *map(quoted, self.columns),
-        ]
-        query = f"select {', '.join(selected)} from {rows} order by available_at"
+            rows = Bounds(among, issued_at=":moment").state_rows(self.table)
+        query = (
+            f"select {owner}, epoch_us(available_at), epoch_us(valid_at), "
+            f"{', '.join(map(quoted, self.columns))} from {rows} order by available_at"
+        )
         timelines: Timelines = {}
         for state in fetch(db, query, moment=at, onward=onward):
             timelines.setdefault(state[0], []).append(state[1:])

@@ -88,6 +88,17 @@ def test_workers_keep_to_the_build_that_training_began_with(fleet, small_batches
     assert not store.train(models=["ar"], save=False).predictions.equals(before)
 
 
+def test_workers_take_no_file_in_the_current_folder_for_a_module(tmp_path):
+    for name in ("random", "signal"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('a stranger')")
+    program = (
+        "from featurestore.compute.processes import processes\n"
+        "with processes(1) as pool: print(pool.result(pool.executor.submit(abs, -7)))"
+    )
+    done = subprocess.run([sys.executable, "-Pc", program], cwd=tmp_path, capture_output=True)
+    assert (done.stdout, done.stderr) == (b"7\n", b"")
+
+
 def test_a_script_needs_no_main_guard_and_a_killed_one_leaves_nothing_for_long(fleet):
     fleet.store.build()
     script = fleet.folder / "script.py"
