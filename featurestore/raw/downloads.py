@@ -139,7 +139,7 @@ def _file(source: Source, piece: Piece, kind: Kind) -> str:
 
 def _stat(source: Source, piece: Piece) -> str:
     """An open piece is asked for by every build, so its server need not be remembered."""
-    return _progress(source, piece) + (f" {piece.server}" if piece.stage else "")
+    return _progress(source, piece) + (f" {fingerprint(piece.server)}" if piece.stage else "")
 
 
 def _progress(source: Source, piece: Piece) -> str:

@@ -20,19 +20,19 @@ from featurestore.sources.services.web import DownloadError, one_line
 _SERVERS = {"postgresql": drivers.postgresql, "mysql": drivers.mysql, "mssql": drivers.mssql}
 _FILE_SCHEMES = ("", "sqlite", "duckdb")
 _ALIASES = {"postgres": "postgresql", "mariadb": "mysql"}
+_MOST_DAYS_FROM_1970 = 3_000_000  # Past the year 9999, where the databases' "infinity" lies.
 
 
 def read_rows(location: Location, select: str, since: date, folder: Path) -> pl.DataFrame:
     """All of the result, or a DownloadError. A database file's path is relative to `folder`."""
     try:
         batches = track(_batches(location, select, since, folder), f"Reading {location.owner}")
-        rows = pl.concat([_as_frame(batch) for batch in batches], how="vertical_relaxed")
+        return pl.concat([_as_frame(batch) for batch in batches], how="vertical_relaxed")
     except DownloadError as error:
         raise DownloadError(one_line(location.hidden(str(error)))) from None
     except drivers.QueryError as error:
         cause = one_line(location.hidden(str(error)))
         raise UserError(f"{location.owner}: select fails: {cause}. Correct it.") from None
-    return rows.select(_plain_numbers(column) for column in rows)
 
 
 def check_repeated_hour(
@@ -48,13 +48,10 @@ def check_repeated_hour(
     if len(keys) < len(named) or rows.schema[keys[0]] != pl.Datetime("us"):
         return
     stamps = rows[keys[0]].unique().drop_nulls()
-    earliest, latest = (
-        stamps.dt.replace_time_zone(zone.text, ambiguous=which, non_existent="null")
-        for which in pl.Series(["earliest", "latest"])
-    )
-    repeated = rows.filter(
-        rows[keys[0]].is_in(stamps.filter(earliest != latest).implode())
-    ).unique()
+    earliest = stamps.dt.replace_time_zone(zone.text, ambiguous="earliest", non_existent="null")
+    latest = stamps.dt.replace_time_zone(zone.text, ambiguous="latest", non_existent="null")
+    in_repeated_hour = rows[keys[0]].is_in(stamps.filter(earliest != latest).implode())
+    repeated = rows.filter(in_repeated_hour).unique()
     twice = repeated.filter(repeated.select(keys).is_duplicated())
     if not twice.is_empty():
         raise UserError(
@@ -101,22 +98,27 @@ def _as_column(name: str, cells: pa.ChunkedArray) -> pl.Series:
     if kind == pa.uuid():
         return pl.Series(name, [cell and str(cell) for cell in cells.to_pylist()], pl.String)
     if pa.types.is_interval(kind) or pa.types.is_duration(kind):
-        raise drivers.QueryError(f'"{name}" is an interval. Add it to a time, or leave it out')
-    if not isinstance(kind, pa.BaseExtensionType):
-        return pl.Series(name, cells)
-    stored = pl.Series(name, cells.cast(kind.storage_type))
-    if getattr(kind, "type_name", "") != "numeric":
-        return stored
-    # PostgreSQL's numeric comes as text. Whole ones may be meters' numbers, so keep every digit.
-    whole = stored.cast(pl.Int64, strict=False)
-    return whole if whole.null_count() == stored.null_count() else stored.cast(pl.Float64)
-
-
-def _plain_numbers(column: pl.Series) -> pl.Series:
-    """Numbers as a text export would have them: 0.1 for a 4-byte 0.1, and 17 for a decimal 17.00."""
-    if column.dtype == pl.Float32:
-        return column.cast(pl.String).cast(pl.Float64)
+        raise drivers.QueryError(
+            f'"{name}" is an interval, which must be added to a time or left out'
+        )
+    if isinstance(kind, pa.BaseExtensionType):
+        stored = pl.Series(name, cells.cast(kind.storage_type))
+        return _from_digits(stored) if getattr(kind, "type_name", "") == "numeric" else stored
+    column = pl.Series(name, cells)
     if column.dtype == pl.Decimal:
-        whole = column.cast(pl.Int64, strict=False)
-        return whole if whole.cast(column.dtype).equals(column) else column.cast(pl.Float64)
+        return _from_digits(column.cast(pl.String).str.replace(r"\.0*$", ""))
+    if column.dtype == pl.Float32:  # As the database prints it: 0.1, and not 0.10000000149.
+        return column.cast(pl.String).cast(pl.Float64)
+    if column.dtype in (pl.Date, pl.Datetime):
+        days = column.to_frame().select(first=pl.first().min(), last=pl.first().max()).cast(pl.Date)
+        if any(abs(day or 0) > _MOST_DAYS_FROM_1970 for day in days.cast(pl.Int32).row(0)):
+            raise drivers.QueryError(f'"{name}" holds an infinite time')
     return column
+
+
+def _from_digits(decimals: pl.Series) -> pl.Series:
+    """Decimals as numbers. Whole ones may be meters' ids, so they keep every digit."""
+    if decimals.str.contains(".", literal=True).any():
+        return decimals.cast(pl.Float64)
+    whole = decimals.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == decimals.null_count() else decimals

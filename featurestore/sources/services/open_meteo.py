@@ -62,7 +62,7 @@ def pieces(source: ForecastSource, need: Need) -> Iterator[list[Piece]]:
             )
             for first, last in reversed(_months(need, api.lead_days))
             for name, point in source.points.items()
-            if first >= _archive_begins(source.model, point)
+            if source.archive and first >= _archive_begins(source.model, point)
         ]
         yield current + archive
 

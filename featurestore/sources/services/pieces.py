@@ -37,8 +37,8 @@ class Piece:
 
 
 def server_of(address: str) -> str:
-    """Its host and port, without any user name or password."""
-    return address.partition("://")[2].partition("/")[0].rpartition("@")[2]
+    """The address without any user name, password or parameters: a hash of it is stored."""
+    return address.partition("://")[2].partition("?")[0].rpartition("@")[2]
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""One loopback server that answers as Meteostat and Open-Meteo are documented to."""
+"""One loopback server that answers as Meteostat and Open-Meteo do, by their docs and source."""
 
 import gzip
 import json
@@ -12,6 +12,16 @@ HOUR = timedelta(hours=1)
 UNITS = {"temperature_2m": "°C", "dew_point_2m": "°C", "wind_speed_10m": "km/h", "cloud_cover": "%"}
 
 
+def station_id(name):
+    """An id is five capitals or digits. The tests' short names are padded to one."""
+    return name.upper().zfill(5)[:5]
+
+
+def with_ids(*names):
+    """A value for the key `meteostat`."""
+    return {name: station_id(name) for name in names}
+
+
 def hourly_files(station, hours):
     """Meteostat's files by path, from {time: {column: (value, source)}}."""
     columns = list(dict.fromkeys(column for cells in hours.values() for column in cells))
@@ -22,7 +32,9 @@ def hourly_files(station, hours):
         line = ",".join([f"{at.year},{at.month},{at.day},{at.hour}", *pairs])
         years.setdefault(at.year, [header]).append(line)
     return {
-        f"/hourly/{year}/{station}.csv.gz": gzip.compress("\n".join([*lines, ""]).encode(), 6)
+        f"/hourly/{year}/{station_id(station)}.csv.gz": gzip.compress(
+            "\n".join([*lines, ""]).encode(), 6
+        )
         for year, lines in years.items()
     }
 
@@ -86,9 +98,20 @@ class StandIn:
         self.files, self.faults, self.requests = {}, {}, []
         self.now = None
         self.model = lambda variable, run, at, latitude: None
+        self.has_past_runs = True  # A self-hosted server has none, and answers null for them.
+        self.standard_keys = set()  # Keys below the Professional plan.
+        self.echoes_nan = False
 
     def observe(self, station, temperatures, source="isd_lite"):
         hours = {at: {"temp": (value, source)} for at, value in temperatures.items()}
+        self.files |= hourly_files(station, hours)
+
+    def report_metars(self, station, skies):
+        """{time: oktas}. A clear sky gives no value, so a model's 3 oktas are filled in."""
+        hours = {
+            at: {"temp": (10, "metar"), "cldc": (oktas, "metar") if oktas else (3, "dwd_mosmix")}
+            for at, oktas in skies.items()
+        }
         self.files |= hourly_files(station, hours)
 
     def asked(self):
@@ -103,8 +126,16 @@ class StandIn:
         return (200, self.files[url.path]) if url.path in self.files else (404, b"Not Found")
 
     def _forecast(self, query):
-        """A run begins every 6 hours and is out 5 hours later. Lead N has the newest run that
-        began N days or more before the hour, so for coming hours it is still being overwritten."""
+        """A run begins every 6 hours and is out 5 hours later, or 9 for UKMO. Lead N has the newest
+        run that began N days or more before the hour, so for coming hours it is still overwritten."""
+        if "start_date" in query and query.get("apikey") in self.standard_keys:
+            return 403, error("This API endpoint requires the API Professional or Enterprise plan")
+        model, longitude = query.get("models", ""), float(query["longitude"])
+        publishing = (9 if model.startswith("ukmo") else 5) * HOUR
+        is_jma = model.startswith("jma") or (not model and 125 <= longitude < 145)
+        archived_from = (
+            datetime(2018, 1, 1, tzinfo=UTC) if is_jma else datetime(2021, 3, 1, tzinfo=UTC)
+        )
         now = self.now or datetime.now(UTC)
         if "start_date" in query:
             first, last = (
@@ -121,18 +152,26 @@ class StandIn:
             variable, _, lead = name.partition("_previous_day")
             if variable not in UNITS or int(lead or 0) > 7:
                 return 400, error(f"Cannot initialize a variable from invalid String value {name}")
-            begun = (min(at - timedelta(days=int(lead or 0)), now - 5 * HOUR) for at in times)
+            begun = (min(at - timedelta(days=int(lead or 0)), now - publishing) for at in times)
             runs = (
                 b.replace(hour=b.hour // 6 * 6, minute=0, second=0, microsecond=0) for b in begun
             )
             hourly[name] = [
-                self.model(variable, *pair, latitude) for pair in zip(runs, times, strict=True)
+                self.model(variable, run, at, latitude)
+                if not lead or (self.has_past_runs and at >= archived_from)
+                else None
+                for run, at in zip(runs, times, strict=True)
             ]
             units[name] = UNITS[variable]
-        about = {"latitude": latitude, "longitude": float(query["longitude"]), "elevation": 9.0}
+        about = {
+            "latitude": "NAN" if self.echoes_nan else latitude,
+            "longitude": longitude,
+            "elevation": 9.0,
+        }
         about |= {"generationtime_ms": len(self.requests) / 7, "utc_offset_seconds": 0}
         about |= {"timezone": "GMT", "timezone_abbreviation": "GMT"}
-        return 200, json.dumps(about | {"hourly_units": units, "hourly": hourly}).encode()
+        text = json.dumps(about | {"hourly_units": units, "hourly": hourly}, separators=",:")
+        return 200, text.replace('"NAN"', "-nan").encode()
 
 
 def error(reason):

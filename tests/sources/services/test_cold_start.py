@@ -5,6 +5,7 @@ import math
 import random
 
 import pytest
+from sources.services.standins import with_ids
 from support import DAY, DAY_AHEAD, hours, load_source, utc
 
 TIMES = hours("2024-01-01", 24 * 110)
@@ -34,7 +35,7 @@ def train(project, **tables):
 
 
 def test_without_archived_runs_the_scores_are_labelled_bounds(project, truth):
-    scores, _, notes = train(project, weather={"ms": {"meteostat": ["A"]}})
+    scores, _, notes = train(project, weather={"ms": {"meteostat": with_ids("A")}})
     assert list(scores) == ["past", "perfect"] and scores["perfect"] < scores["past"] / 3
     assert "the scores are bounds" in notes and "open_meteo" in notes
 
@@ -55,7 +56,7 @@ def test_the_test_period_lies_where_the_archive_is(project, service, truth):
     service.model = model
     forecasts = {"om": {"open_meteo": {"A": [40, -75]}}}
     scores, answer, _ = train(
-        project, weather={"ms": {"meteostat": ["A"]}}, weather_forecast=forecasts
+        project, weather={"ms": {"meteostat": with_ids("A")}}, weather_forecast=forecasts
     )
     assert list(scores) == ["forecast"] and scores["forecast"] < 3
     assert "2024-02-01" <= answer["test_from"] < answer["test_to"] == "2024-03-20"

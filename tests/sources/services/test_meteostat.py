@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 from polars.testing import assert_frame_equal
-from sources.services.standins import hourly_files
+from sources.services.standins import hourly_files, with_ids
 from support import DAY, HOUR, ROOT, Project, hours, load_source, utc
 
 NOON = utc("2024-01-15T12:00")
@@ -14,7 +14,8 @@ NOON = utc("2024-01-15T12:00")
 
 def set_up(project, stations=("A",), load=("2024-01-14", 36), keys=None, **tables):
     project.write("load.csv", "time,mw", [(at, 100) for at in hours(*load)])
-    weather = {"ms": {"meteostat": stations, **(keys or {})}}
+    ids = stations if isinstance(stations, dict) else with_ids(*stations)
+    weather = {"ms": {"meteostat": ids, **(keys or {})}}
     return project.configure(load={"a": load_source()}, weather=weather, **tables)
 
 
@@ -65,7 +66,7 @@ def test_a_second_build_downloads_only_the_current_year(project, service, set_cl
     ]
 
 
-def test_a_year_is_read_until_it_is_due_and_once_more_for_stragglers(project, service, set_clock):
+def test_a_year_is_read_until_its_late_observations_are_in(project, service, set_clock):
     service.observe("A", steady("2023-12-20", 24, 5))
     set_up(project, load=("2023-12-20", 24))
     for day, years in [
@@ -73,7 +74,8 @@ def test_a_year_is_read_until_it_is_due_and_once_more_for_stragglers(project, se
         ("2023-12-30", [2023, 2024]),  # The forecast reaches into the new year.
         ("2024-01-01", [2023, 2024]),
         ("2024-01-02", [2023, 2024]),
-        ("2024-01-03", [2024]),
+        ("2024-01-03", [2023, 2024]),
+        ("2024-01-29", [2023, 2024]),
         ("2024-02-01", [2023, 2024]),
         ("2024-02-02", [2024]),
     ]:
@@ -169,21 +171,65 @@ def test_extras_come_along_and_model_values_are_no_observations(project, service
         (12, "wind_speed", 18),
         (13, "temperature", 21),
     ]
-    assert project.rows("from raw.weather_forecast") == []
+
+
+def test_late_december_is_picked_up_in_january(project, service, set_clock):
+    service.observe("A", steady("2023-12-27", 24, 5))
+    for day in ("02", "03"):
+        set_clock(f"2024-01-{day}T12:00")
+        set_up(project, load=("2024-01-01", 24)).fs("build")
+    set_clock("2024-01-06T12:00")
+    service.observe("A", steady("2023-12-27", 5 * 24, 5))
+    project.fs("build")
+    assert project.rows("select max(valid_at) from raw.weather") == [(utc("2023-12-31T23:00"),)]
+
+
+def test_model_values_bridge_the_days_since_the_last_observation(project, service, set_clock):
+    set_clock("2024-01-15T12:00")
+    last_seen, gap = utc("2024-01-11T12:00"), utc("2024-01-10T06:00")
+    cells = {
+        at: {"temp": (at.day, "metar" if gap != at <= last_seen else "dwd_mosmix")}
+        for at in hours("2024-01-08", 10 * 24)
+    }
+    service.files |= hourly_files("A", cells)
+    set_up(project).fs("build")
+    assert project.rows("select max(valid_at) from raw.weather") == [(last_seen,)]
+    assert project.rows("select min(valid_at) from raw.weather_forecast") == [(last_seen + HOUR,)]
+    assert project.features("a", NOON, "2024-01-15T06:00")["temperature_lag_1d"] == 14
+    assert project.features("a", NOON - HOUR, "2024-01-15T06:00")["temperature_lag_1d"] is None
+
+
+def test_a_dead_stations_run_reaches_back_a_month_at_most(project, service, set_clock):
+    set_clock("2024-06-15T12:00")
+    service.observe("A", steady("2024-01-01", 170 * 24, 5), "dwd_mosmix")
+    set_up(project).fs("build")
+    first = project.rows("select min(valid_at) from raw.weather_forecast")
+    assert first == [(utc("2024-05-16T13:00"),)]
+
+
+@pytest.mark.parametrize(("oktas", "percent"), [([8, 0, 2], [100, 0, 25]), ([0, 0, 0], [])])
+def test_a_metar_without_clouds_is_a_clear_sky_if_the_station_reports_any(
+    project, service, set_clock, oktas, percent
+):
+    set_clock("2024-01-20T12:00")
+    service.report_metars("A", dict(zip(hours("2024-01-15", 3), oktas, strict=True)))
+    set_up(project).fs("build")
+    query = "select value from raw.weather where measure = 'cloud_cover' order by valid_at"
+    assert [value for (value,) in project.rows(query)] == percent
 
 
 @pytest.mark.parametrize("empty", [None, b"", b"year,month,day,hour,temp,temp_source\n"])
 def test_an_empty_station_loses_its_weight_and_is_named(project, service, set_clock, empty):
     set_clock("2024-01-20T12:00")
     if empty is not None:
-        service.files = {f"/hourly/2024/{s}.csv.gz": gzip.compress(empty) for s in "ABC"}
+        service.files = {f"/hourly/2024/0000{s}.csv.gz": gzip.compress(empty) for s in "ABC"}
     region = {"r": {"stations": {"A": 0.5, "B": 0.3, "C": 0.2}}}
     set_up(project, ["A", "B", "C"], region=region).fs("build")
     assert project.features("a", NOON + 2 * DAY, NOON)["temperature"] is None
 
     service.observe("A", {NOON: 10})
     service.observe("C", {NOON: 24})
-    assert "station B: Meteostat has nothing at all" in project.fs("build").stderr
+    assert "station B (0000B): Meteostat has nothing at all" in project.fs("build").stderr
     assert project.rows("select temperature, stations from clean.weather") == [(14.0, 2)]
 
 
@@ -192,7 +238,7 @@ def test_an_empty_year_is_noted_and_not_asked_for_again(project, service, set_cl
     set_up(project, load=("2021-12-31", 48)).fs("build")  # Nothing at all: perhaps a wrong address.
     service.asked()
     service.observe("A", steady("2022-01-01", 24, 5))
-    assert "station A: Meteostat has nothing for 2021." in project.fs("build").stderr
+    assert "station A (0000A): Meteostat has nothing for 2021." in project.fs("build").stderr
     assert years_asked(service) == [2021, 2022, 2024]
     project.fs("build")
     assert years_asked(service) == [2024]
@@ -202,10 +248,14 @@ def test_stations_come_and_go_without_losing_their_runs(project, service, set_cl
     set_clock("2024-01-15T12:00")
     for station, value in {"1": 10, "2": 20, "3": 40}.items():
         service.observe(station, {NOON - 2 * DAY: value, NOON + DAY: value + 1})
-    for stations, mean in [({"x": "1", "y": "2"}, 15), ({"x": "1"}, 10), ({"x": "3"}, 40)]:
+    for stations, mean in [
+        ({"x": "00001", "y": "00002"}, 15),
+        ({"x": "00001"}, 10),
+        ({"x": "00003"}, 40),
+    ]:
         set_up(project, stations).fs("build")
         assert project.rows("select temperature from clean.weather") == [(mean,)]
-    set_up(project, {"x": "1", "y": "2"}).fs("build", "--offline")
+    set_up(project, {"x": "00001", "y": "00002"}).fs("build", "--offline")
     assert project.features("a", NOON, NOON + DAY)["temperature"] == 16
 
 
@@ -270,6 +320,9 @@ def test_the_pjm_example_builds(project, service, real_data):
     [
         ("weather", {"meteostat": []}, "meteostat is empty"),
         ("weather", {"meteostat": ["../x"]}, "is not a station id"),
+        ("weather", {"meteostat": 3772}, 'Did you mean "03772"?'),
+        ("weather", {"meteostat": ["72408", "kphl0"]}, 'Did you mean "KPHL0"?'),
+        ("weather", {"meteostat": "KPHL"}, "five capitals or digits. `fs stations"),
         ("weather", {"meteostat": "A", "unit": "F"}, "unit has no meaning for Meteostat"),
         ("weather", {"meteostat": "A", "path": "w.csv"}, "path has no meaning"),
         ("weather", {"meteostat": "A", "extra": ["dewpoint"]}, 'Did you mean "dew_point"?'),

@@ -194,3 +194,66 @@ def test_the_key_reaches_the_service_and_nothing_else(project, service, monkeypa
     for table in ("meta.builds", "meta.files", "meta.sources", "meta.deliveries"):
         assert "s3cret" not in str(project.rows(f"from {table}"))
     assert not any(b"s3cret" in path.read_bytes() for path in project.folder.rglob("*.*"))
+
+
+def test_months_that_one_server_lacked_are_asked_of_the_next(project, service, monkeypatch):
+    service.has_past_runs = False
+    assert "nothing for 2024-01, 2024-02" in set_up(project).fs("build").stderr
+    service.asked()
+    project.fs("build")
+    assert months(service) == ["current"]
+
+    service.has_past_runs = True
+    monkeypatch.delenv("OPEN_METEO_URL")
+    monkeypatch.setenv("OPEN_METEO_API_KEY", "paid")
+    project.fs("build")
+    assert months(service) == ["2024-01", "2024-02", "current"]
+    assert project.features("a", "2024-02-03T10:00", "2024-02-04T05:00")["temperature"] is not None
+
+    monkeypatch.setenv("OPEN_METEO_URL", service.url)  # What is stored is not asked for again.
+    project.fs("build")
+    assert months(service) == ["current"]
+
+
+def test_a_plan_without_past_runs_is_refused_once_and_told_the_way_out(
+    project, service, monkeypatch
+):
+    monkeypatch.setenv("OPEN_METEO_API_KEY", "cheap")
+    service.standard_keys = {"cheap"}
+    places = {"open_meteo": {"north": [40, 1], "south": [10, 1]}}
+    assert "set archive = false" in set_up(project, places).fs("build", exits=3).stderr
+    assert months(service) == ["2024-02", "current", "current"]
+    assert project.features("a", service.now, service.now + DAY)["temperature"] is not None
+
+    set_up(project, places | {"archive": False}).fs("build")
+    assert months(service) == ["current", "current"]
+
+
+def test_a_nan_beside_a_good_forecast_does_no_harm(project, service):
+    service.echoes_nan, service.model = True, lambda *_: 7
+    set_up(project).fs("build")
+    assert project.features("a", service.now, service.now + DAY)["temperature"] == 7
+
+
+@pytest.mark.parametrize(
+    ("keys", "asked"),
+    [
+        ({"model": "jma_msm"}, ["2018-01", "current"]),
+        ({"open_meteo": [35.7, 139.7]}, ["2018-01", "current"]),
+        ({}, ["current"]),
+    ],
+)
+def test_jmas_archive_is_read_from_2018(project, service, keys, asked):
+    service.model = lambda *_: 7
+    set_up(project, keys, load=("2017-12-25", 24 * 20)).fs("build")
+    assert months(service) == asked
+    row = project.features("a", "2018-01-05T10:00", "2018-01-06T05:00")
+    assert (row["temperature"] is not None) == bool(keys)
+
+
+def test_ukmos_runs_are_not_used_before_they_are_out(project, service):
+    task = {"t": {"issue": "every 1h", "horizon": "12h"}}
+    set_up(project, {"model": "ukmo_seamless", "extra": []}, ("2024-02-05", 72), task).fs("build")
+    age = (pl.col("issued_at") - START).dt.total_hours() - pl.col("temperature")
+    ages = project.store.dataset().select(age).to_series()
+    assert ages.count() > 500 and ages.min() >= 9
