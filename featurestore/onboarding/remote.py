@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from featurestore.errors import UserError
 from featurestore.onboarding.drafting import draft_project
-from featurestore.onboarding.drafts import Ask, Draft, Setting, SourceDraft, Value
+from featurestore.onboarding.drafts import Ask, Draft, Setting, Settings, Value
 from featurestore.project.addresses import check_no_secret
 from featurestore.project.schema import as_list
 from featurestore.sources.files.paths import is_remote
@@ -28,7 +28,7 @@ class _Copy:
     """Temporary files, and what the project file and messages say in their place."""
 
     pattern: str
-    written: str
+    origin: Settings
     names: dict[str, str]  # By each file's path.
 
 
@@ -46,20 +46,17 @@ def draft_from_anywhere(
     others = {key: value for key, value in options.items() if key not in _DATABASE_KEYS}
     with tempfile.TemporaryDirectory() as temporary:
         places = (Path(temporary, str(number)) for number in range(len(files) + 1))
-        copies = {file: _download(file, next(places)) for file in files if is_remote(file)}
-        rows = _select(database, select, folder, next(places)) if database else None
-        patterns = [copies[file].pattern if file in copies else file for file in files]
-        every = [*copies.values(), *([rows] if rows else [])]
+        copies = [_select(database, select, folder, next(places))] if database else []
+        copies += [_download(file, next(places)) for file in files if is_remote(file)]
+        patterns = [copy.pattern for copy in copies] + [f for f in files if not is_remote(f)]
         try:
-            draft = draft_project(
-                folder, [*([rows.pattern] if rows else []), *patterns], others, ask
-            )
+            draft = draft_project(folder, patterns, others, ask)
         except UserError as error:
-            raise UserError(_renamed(str(error), every)) from None
-    draft.notes = [_renamed(note, every) for note in draft.notes]
+            raise UserError(_renamed(str(error), copies)) from None
+    draft.notes = [_renamed(note, copies) for note in draft.notes]
     for source in draft.sources:
-        if "path" in source.settings:
-            _name_origin(source, every, rows, select)
+        if paths := source.settings.pop("path", None):
+            source.settings = _origin(paths, folder, copies) | source.settings
     if database and "$since" not in select:
         draft.notes.append(
             "Every build will read all that select gives. To read only recent rows, add a condition "
@@ -78,7 +75,7 @@ def _download(address: str, place: Path) -> _Copy:
             path.parent.mkdir(parents=True)
             file.download("", path)
             names[str(path)] = file.name
-    return _Copy((place / "*" / "*").as_posix(), address, names)
+    return _Copy((place / "*" / "*").as_posix(), {"path": Setting(address)}, names)
 
 
 def _select(database: str, select: str, folder: Path, place: Path) -> _Copy:
@@ -89,7 +86,8 @@ def _select(database: str, select: str, folder: Path, place: Path) -> _Copy:
     place.mkdir()
     path = place / f"{table_named(select) or 'main'}.parquet"
     rows.write_parquet(path)
-    return _Copy(path.as_posix(), database, {str(path): "the result of --select"})
+    origin = {"database": Setting(database), "select": Setting(select)}
+    return _Copy(path.as_posix(), origin, {str(path): "the result of --select"})
 
 
 @contextmanager
@@ -111,20 +109,21 @@ def _renamed(message: str, copies: list[_Copy]) -> str:
     return message
 
 
-def _name_origin(source: SourceDraft, copies: list[_Copy], rows: _Copy | None, select: str) -> None:
-    """Puts the address, or the database and its query, in the place of the copies' paths."""
-    patterns = as_list(source.settings.pop("path").value)
-    if rows and rows.pattern in patterns:
-        if len(patterns) > 1:
-            raise UserError(
-                "--select gives the same columns as a file. Start from one of them, and add the "
-                "other to the project file as a second source."
-            )
-        origin = {"database": Setting(rows.written), "select": Setting(select)}
-    else:
-        written = {copy.pattern: copy.written for copy in copies}
-        for copy in copies:
-            written |= {Path(path).as_posix(): name for path, name in copy.names.items()}
-        paths = [written.get(pattern, pattern) for pattern in patterns]
-        origin = {"path": Setting(paths if len(paths) > 1 else paths[0])}
-    source.settings = origin | source.settings
+def _origin(paths: Setting, folder: Path, copies: list[_Copy]) -> Settings:
+    """A source's keys for where its rows are: its paths, with the copies' origins in their place."""
+    origins: dict[Path, Settings] = {}
+    for copy in copies:
+        origins |= {Path(path): {"path": Setting(name)} for path, name in copy.names.items()}
+        origins[Path(copy.pattern)] = copy.origin
+    found = [
+        origins.get(folder.absolute() / pattern, {"path": Setting(pattern)})
+        for pattern in as_list(paths.value)
+    ]
+    if len(found) == 1:
+        return found[0]
+    if any("database" in origin for origin in found):
+        raise UserError(
+            "--select gives the same columns as a file. Start from one of them, and add the other "
+            "to the project file as a second source."
+        )
+    return {"path": Setting([str(origin["path"].value) for origin in found])}

@@ -11,7 +11,8 @@ from uuid import uuid4
 from featurestore.errors import UserError, first_few
 from featurestore.project import Duration, Project, Source
 from featurestore.project.schema import as_list
-from featurestore.raw.changes import Change
+from featurestore.raw.changes import Change, rereading_fingerprint
+from featurestore.raw.deliveries import has_news
 from featurestore.raw.fetched import Fetched
 from featurestore.raw.layout import RAW_VIEWS
 from featurestore.raw.ledger import Ledger, SeenFile
@@ -49,9 +50,11 @@ class Copier:
         assert source.database and source.select
         location, fetched = Location.of(f"[{source.label}]", source.database), Fetched()
         # Another query, or another extra, may give rows that the last reading did not.
-        stat = fingerprint(source.database, source.select.split(), source.extras)
+        settings = rereading_fingerprint(source, self.project)
+        stat = fingerprint(source.database, source.select.split(), settings)
         before = self.ledger.files.get((source.label, DATABASE))
-        store = self.store if before and before.stat == stat else None
+        is_edited = before is not None and not before.stat.startswith(stat)
+        store = self.store if before and not is_edited else None
         since = self._since(store, source) if store else BEGINNING
         try:
             rows = read_rows(location, source.select, since, self.folder)
@@ -59,7 +62,7 @@ class Copier:
             fetched.fail(f"{location.owner}: {location.written} was not read", str(error))
             return fetched
         check_repeated_hour(rows, location, source, self.project)
-        if before and before.stat != stat:
+        if is_edited:
             fetched.notes.append(
                 f"{location.owner} has changed, so all its rows were read, and any that differ are "
                 f"revisions. If the stored ones were wrong, run `fs build --restate {source.label}`."
@@ -71,6 +74,10 @@ class Copier:
             rows.write_parquet(path, compression="lz4", statistics=False)
         read = partial(self._read, path, f"the select of {location.owner}", source)
         change = Change(source, source.kind, DATABASE, SeenFile(stat, file_hash(path)), read)
+        if store:  # Most of these rows are stored, and a build that adds none is an idle one.
+            with open_store(store) as db:
+                if not has_news(db, change, self.ledger):
+                    return fetched
         fetched.changes.append(change)
         return fetched
 
@@ -116,14 +123,14 @@ class Copier:
         return fetched
 
     def _download(self, source: Source, file: RemoteFile) -> list[Change]:
-        """The change, if there is one. A stat is the extras read, and then the file's version."""
-        extras, path = fingerprint(source.extras), self._new_path()
+        """The change, if there is one. Its stat is the file's size, and then its version."""
+        settings, path = rereading_fingerprint(source, self.project), self._new_path()
         before = self.ledger.files.get((source.label, file.name), SeenFile("", ""))
-        extras_read, _, known = before.stat.partition(" ")
-        version = file.download(known if extras_read == extras else "", path)
+        was_read_alike = before.fingerprint.endswith(settings)
+        version = file.download(before.stat.partition(" ")[2] if was_read_alike else "", path)
         if version is None:
             return []
-        seen = SeenFile(f"{extras} {version}", f"{file_hash(path)} {extras}")
+        seen = SeenFile(f"{path.stat().st_size} {version}", f"{file_hash(path)} {settings}")
         if seen == before:
             return []
         if seen.fingerprint == before.fingerprint:  # Only its version is new, and worth recording.

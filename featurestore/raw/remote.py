@@ -46,7 +46,11 @@ def fetching(
             if source in restated:
                 _require_whole(own, "Restating it needs all of its rows, so nothing was changed.")
             fetched.add(own)
-        yield fetched
+        try:
+            yield fetched
+        except UserError as error:  # A series may only be missing since its source gave nothing.
+            error.args = (" ".join([*fetched.failures, *fetched.notes, str(error)]),)
+            raise
 
 
 @contextmanager

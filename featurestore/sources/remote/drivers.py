@@ -53,7 +53,9 @@ def postgresql(location: Location, query: str) -> Batches:
     except (dbapi.Error, OSError, pa.ArrowException) as error:
         cause = re.split(r"\nLINE \d|\n+Query was", str(error))[0]
         cause = re.sub(r"(?s).*(?:ERROR|FATAL):|.*\[libpq\]", "", cause)
-        is_wrong = re.match(_WRONG_QUERY, getattr(error, "sqlstate", None) or "")
+        # An error among the rows comes without its SQLSTATE.
+        state = getattr(error, "sqlstate", None) or ""
+        is_wrong = re.match(_WRONG_QUERY, state) or "read-only transaction" in cause
         raise (QueryError if is_wrong else DownloadError)(cause) from None
 
 
