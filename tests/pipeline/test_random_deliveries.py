@@ -1,4 +1,4 @@
-"""Random appends, corrections, late rows and runs: incremental equals full equals the oracle."""
+"""Random appends, edits, blanks, late rows, runs and moves: incremental equals full equals the oracle."""
 
 import os
 import random
@@ -6,6 +6,7 @@ import shutil
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
+from pipeline import delivery_oracle
 import oracle
 import polars as pl
 import pytest
@@ -36,27 +37,28 @@ class World:
         self.now = self.frontier = self.start
         self.files = {source: {f"{source}/1.csv": {}} for source in HEADERS}
         self.records = {
-            "meter": oracle.Record(2 * HOUR),
-            "settled": oracle.Record(HOUR, priority=2),
-            "quick": oracle.Record(HOUR),
-            "slow": oracle.Record(5 * HOUR),
+            "meter": delivery_oracle.Source(2 * HOUR),
+            "settled": delivery_oracle.Source(priority=2),
+            "quick": delivery_oracle.Source(HOUR),
+            "slow": delivery_oracle.Source(5 * HOUR),
+            "runs": delivery_oracle.Runs(2 * HOUR, max_age=2 * DAY),
         }
-        self.withheld = []
+        self.withheld, self.moves = [], 0
         names = {"series": "name", "max_age": "30h"}
         project.configure(
             str(ZONE),
             load={
-                "meter": load_source("meter/*.csv", delay="1h", **names),
+                "meter": load_source("meter/*/*.csv", delay="1h", **names),
                 "settled": load_source(
-                    "settled/*.csv", delay=None, available_at="stated", priority=2, **names
+                    "settled/*/*.csv", delay=None, available_at="stated", priority=2, **names
                 ),
             },
             weather={
-                "quick": weather_source("quick/*.csv", station="name", delay="1h"),
-                "slow": weather_source("slow/*.csv", station="name", delay="5h"),
+                "quick": weather_source("quick/*/*.csv", station="name", delay="1h"),
+                "slow": weather_source("slow/*/*.csv", station="name", delay="5h"),
             },
             weather_forecast={
-                "runs": weather_source("runs/*.csv", station="name", issued_at="stated", delay="2h")
+                "runs": weather_source("runs/*/*.csv", station="name", issued_at="stated", delay="2h", max_age="2d")
             },
             region={"r": {"stations": WEIGHTS}},
         )
@@ -115,32 +117,47 @@ class World:
                         self.value("runs")
                     )
 
+    def recent(self, source, count):
+        """Some of the keys in one of the source's files, mostly of its newest values."""
+        rows = self.random.choice(list(self.files[source].values()))
+        keys = sorted(rows, key=lambda key: key[1])[-self.random.choice([count, 30, 300]) :]
+        return [(rows, key) for key in self.random.sample(keys, min(count, len(keys)))]
+
+    def edit_under_stated_times(self):
+        for source in ("settled", "runs"):
+            for rows, key in self.recent(source, 8):
+                rows[key] = self.value(source)
+
+    def blank(self):
+        for source in self.files:
+            for rows, key in self.recent(source, 5):
+                if key in self.records[source].versions:
+                    rows[key] = None
+
+    def move_files(self):
+        self.moves += 1
+
     def wait(self):
         self.now += self.random.randint(1, 40) * HOUR
 
     def build(self):
         self.now += timedelta(minutes=self.random.randint(1, 50))
         for source, files in self.files.items():
+            shutil.rmtree(self.project.folder / source, ignore_errors=True)
             for file, rows in files.items():
                 shuffled = [(*key, value) for key, value in rows.items()]
                 random.Random(0).shuffle(shuffled)
-                self.project.write(file, HEADERS[source], shuffled)
-            if source in self.records:
-                self.records[source].build(self.now, files)
+                self.project.write(file.replace("/", f"/{self.moves}/"), HEADERS[source], shuffled)
+            self.records[source].build(self.now, files)
         self.project.store.build(at=self.now)
 
     def expected(self, series, issued_at, target_at, mode):
-        load = oracle.standing([self.records["meter"], self.records["settled"]], series)
-        features = oracle.load_features(
-            oracle.known(load, issued_at), issued_at, target_at, ZONE, MAX_AGE
-        )
-        runs = {
-            (s, t, i + 2 * HOUR): v for (s, t, i), v in self.files["runs"]["runs/1.csv"].items()
-        }
+        load = delivery_oracle.known([self.records["meter"], self.records["settled"]], series, issued_at)
+        features = oracle.load_features(load, issued_at, target_at, ZONE, MAX_AGE)
         records = [self.records["quick"], self.records["slow"]]
-        observed = {s: oracle.known(oracle.standing(records, s), issued_at) for s in WEIGHTS}
-        forecast = {s: oracle.newest_runs(runs, s, issued_at) for s in WEIGHTS}
-        since = min(issued_at, self.frontier) - 5 * DAY
+        observed = {s: delivery_oracle.known(records, s, issued_at) for s in WEIGHTS}
+        forecast = {s: self.records["runs"].newest(s, issued_at) for s in WEIGHTS}
+        since = min(issued_at, self.frontier) - 16 * DAY
         return features | oracle.weather_features(
             oracle.region_mean(observed, WEIGHTS, since),
             oracle.region_mean(forecast, WEIGHTS, since) if mode == "forecast" else {},
@@ -151,12 +168,14 @@ class World:
     def check_against_oracle(self):
         mode = self.random.choice(["past", "forecast", "forecast"])
         spine = []
-        for _ in range(10):
+        for _ in range(8):
             back = min(self.random.expovariate(1 / self.random.choice([10, 60, 400])), 1100)
             hour = self.now.replace(minute=0) + round(6 - back) * HOUR
             issued_at = hour + timedelta(minutes=self.random.choice([0, 0, 31]))
             target_at = hour + self.random.choice([-3, 0, 1, 14, 30]) * HOUR
             spine.append((self.random.choice(SERIES), issued_at, target_at))
+        next_hour = self.now.replace(minute=0) + HOUR
+        spine += [(series, self.now, next_hour) for series in SERIES]
         rows = self.project.store.dataset(
             spine=pl.DataFrame(spine, ["series", "issued_at", "target_at"], orient="row"),
             weather=mode,
@@ -171,12 +190,12 @@ class World:
 def builds(world, count):
     """Yields after each build, once it has been found equal to a full one."""
     world.append(50 * 24)
-    moves = [world.append] * 3 + [world.late_rows, world.correct, world.settle, world.forecast]
+    world.forecast()
+    steps = [world.append] * 3 + [world.late_rows, world.correct, world.settle, world.forecast]
+    steps += [world.edit_under_stated_times, world.blank, world.blank, world.move_files, world.wait, world.wait]
     for _ in range(count):
-        for move in world.random.sample(
-            [*moves, world.wait, world.wait], world.random.randint(1, 4)
-        ):
-            move()
+        for step in world.random.sample(steps, world.random.randint(1, 6)):
+            step()
         world.build()
         copy = world.project.folder.with_name("full")
         full = Project(shutil.copytree(world.project.folder, copy, dirs_exist_ok=True))
