@@ -64,6 +64,9 @@ def build(
 
 
 def print_build(report: BuildReport) -> None:
+    if not report.build_id:
+        output.say("Nothing was read, so there is no warehouse yet.")
+        return
     if not report.changed:
         state = "stays" if report.failures else "is up to date,"
         output.say(f"Nothing new: the warehouse {state} at build {report.build_id}.")

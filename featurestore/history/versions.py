@@ -3,7 +3,6 @@
 import polars as pl
 
 END_OF_TIME = 2**62  # A moment later than any other, in microseconds.
-NEVER = END_OF_TIME
 STEPS_PER_TRACK = 1 << 32
 QUALITY = pl.Enum(["observed", "interpolated", "suspect", "forecast"])
 

@@ -86,6 +86,8 @@ class _Build:
             folder, self.store, ledger, full=options.full, offline=options.offline
         ) as got:
             changes += self._reported(got)
+            if got.failures and not changes and not self.before.build_id:  # Nothing to publish yet.
+                return replace(self.report, build_id=0, changed=False)
             if not changes and self._is_up_to_date():
                 if self.must_download:  # The store need not be copied to learn that nothing is new.
                     with open_store(self.store) as db:

@@ -62,7 +62,7 @@ class Tallies:
     def count_silences(
         self, at_stations: pl.DataFrame, members: pl.DataFrame, build_id: int
     ) -> None:
-        """The intervals that a station lacks, and that this build brought from others."""
+        """The intervals that a station lacks, and that this build brought from others of a region."""
         members = members.filter(measure="temperature").select("region", "track", "name")
         at_stations = at_stations.drop_nulls("value")
         steps = at_stations.filter(build_id=build_id).join(members, on="track")
@@ -71,10 +71,10 @@ class Tallies:
             .unique()
             .join(members, on="region")
             .join(at_stations, on=["track", "step"], how="anti")
-            .group_by("name")
-            .agg(pl.col("step").n_unique())
+            .group_by(station=pl.format("{} in region {}", "name", "region"))
+            .len()
         )
-        self.silences |= Counter(dict(counts.rows()))
+        self.silences.update(dict(counts.rows()))
 
     def tell(self, report: BuildReport) -> None:
         for (source, kind), count in self.values.items():

@@ -68,7 +68,7 @@ def holds_energy(source: Source, project: Project) -> bool:
 def rereading_fingerprint(source: Source, project: Project) -> str:
     """Changes when the files must be read again, though what they gave before is not wrong."""
     settings = {
-        "missing": getattr(source, "missing", None),
+        "missing": source.missing,
         "energy": holds_energy(source, project),
     }
     return fingerprint(source.extras, *((key, given) for key, given in settings.items() if given))
@@ -83,7 +83,8 @@ def changed_files(folder: Path, source: Source, project: Project, ledger: Ledger
     """The source's files that the ledger has not seen as they are. An empty ledger gives all."""
     settings = rereading_fingerprint(source, project)
     changes = []
-    for path in find_files(folder, source):
+    paths = find_files(folder, source)
+    for previous, path in zip([None, *paths], paths, strict=False):
         inside = path.absolute().is_relative_to(folder.absolute())
         file = Path(os.path.relpath(path, folder) if inside else path).as_posix()
         status = path.stat()
@@ -93,14 +94,15 @@ def changed_files(folder: Path, source: Source, project: Project, ledger: Ledger
             continue
         seen = SeenFile(stat, f"{file_hash(path)} {settings}")
         if not before or before.fingerprint != seen.fingerprint:
-            read = partial(_read, path, source, project)
+            read = partial(_read, path, previous, source, project)
             changes.append(Change(source, source.kind, file, seen, read, path))
     return changes
 
 
 def _read(
-    path: Path, source: Source, project: Project, usual_seconds: int | None
+    path: Path, previous: Path | None, source: Source, project: Project, usual_seconds: int | None
 ) -> Iterable[Reading]:
+    """A running total needs the last reading of the `previous` file."""
     from featurestore.sources.reading import read_in_parts
 
-    return read_in_parts(path, source, project, usual_seconds)
+    return read_in_parts(path, source, project, usual_seconds, previous)

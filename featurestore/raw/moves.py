@@ -91,12 +91,11 @@ class KnownFiles:
 
     @cached_property
     def _departed(self) -> list[Version]:
-        """The local files that have changed or gone, shortest first."""
+        """The files that have changed or gone, shortest first."""
         departed = [
             version
             for file, version in self._newest.items()
-            if "://" not in file and file != "database"
-            if file in self.changed or not (self.folder / file).exists()
+            if file != "database" and (file in self.changed or not (self.folder / file).exists())
         ]
         return sorted(departed, key=lambda version: version.size)
 

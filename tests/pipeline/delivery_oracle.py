@@ -41,7 +41,9 @@ class Source:
                     due <= look < due + WEEK and self.was_awaited(name, valid_at, held_from)
                     for look, held_from in self.looks
                 )
-                self.versions[key].append((max(at, due) if key in stored or is_late else due, value))
+                self.versions[key].append(
+                    (max(at, due) if key in stored or is_late else due, value)
+                )
         held_from = {}
         for name, valid_at, _ in self.versions:
             held_from[name] = min(held_from.get(name, valid_at), valid_at)
@@ -76,7 +78,11 @@ class Runs(Source):
         for issued_at, valid_at, value in self.standing(name, at):
             if at < issued_at + self.max_age:
                 runs[issued_at][valid_at] = value
-        return {valid_at: v for issued_at in sorted(runs) for valid_at, v in filled(runs[issued_at]).items()}
+        return {
+            valid_at: v
+            for issued_at in sorted(runs)
+            for valid_at, v in filled(runs[issued_at]).items()
+        }
 
 
 def known(sources, name, at):

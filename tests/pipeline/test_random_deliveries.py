@@ -1,4 +1,4 @@
-"""Random appends, edits, blanks, late rows, runs and moves: incremental equals full equals the oracle."""
+"""Random edits, blanks, late rows, runs and moves: incremental equals full equals the oracle."""
 
 import os
 import random
@@ -6,12 +6,17 @@ import shutil
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
-from pipeline import delivery_oracle
 import oracle
 import polars as pl
 import pytest
+from pipeline import delivery_oracle
 from polars.testing import assert_frame_equal
 from support import DAY, HOUR, Project, load_source, utc, weather_source
+
+from featurestore.checks.audit.backdating import backdated
+from featurestore.pipeline.inputs import read_inputs
+from featurestore.raw.ledger import read_ledger
+from featurestore.storage.database import open_store
 
 SEEDS = int(os.environ.get("FEATURESTORE_TEST_SEEDS", 3))
 ZONE = ZoneInfo("America/New_York")
@@ -58,7 +63,9 @@ class World:
                 "slow": weather_source("slow/*/*.csv", station="name", delay="5h"),
             },
             weather_forecast={
-                "runs": weather_source("runs/*/*.csv", station="name", issued_at="stated", delay="2h", max_age="2d")
+                "runs": weather_source(
+                    "runs/*/*.csv", station="name", issued_at="stated", delay="2h", max_age="2d"
+                )
             },
             region={"r": {"stations": WEIGHTS}},
         )
@@ -152,7 +159,9 @@ class World:
         self.project.store.build(at=self.now)
 
     def expected(self, series, issued_at, target_at, mode):
-        load = delivery_oracle.known([self.records["meter"], self.records["settled"]], series, issued_at)
+        load = delivery_oracle.known(
+            [self.records["meter"], self.records["settled"]], series, issued_at
+        )
         features = oracle.load_features(load, issued_at, target_at, ZONE, MAX_AGE)
         records = [self.records["quick"], self.records["slow"]]
         observed = {s: delivery_oracle.known(records, s, issued_at) for s in WEIGHTS}
@@ -192,7 +201,14 @@ def builds(world, count):
     world.append(50 * 24)
     world.forecast()
     steps = [world.append] * 3 + [world.late_rows, world.correct, world.settle, world.forecast]
-    steps += [world.edit_under_stated_times, world.blank, world.blank, world.move_files, world.wait, world.wait]
+    steps += [
+        world.edit_under_stated_times,
+        world.blank,
+        world.blank,
+        world.move_files,
+        world.wait,
+        world.wait,
+    ]
     for _ in range(count):
         for step in world.random.sample(steps, world.random.randint(1, 6)):
             step()
@@ -211,6 +227,9 @@ def test_incremental_builds_equal_a_full_one_and_the_oracle(tmp_path, seed):
     world = World(Project(tmp_path / "incremental"), seed)
     for _ in builds(world, 7):
         world.check_against_oracle()
+    with open_store(world.project.store.file) as db:
+        ledger = read_ledger(db)
+        assert backdated(db, read_inputs(db, ledger.project, ledger), SERIES) == []
 
 
 class WildWorld(World):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from featurestore.history.feeds import Feeds, tracks_of
-from featurestore.history.grid import SECOND
+from featurestore.history.grid import MICROSECONDS
 from featurestore.pipeline.inputs import BEGINNING, OF_SERIES, Inputs
 from featurestore.pipeline.recompute import WEATHER_LOOKBACK, recompute
 from featurestore.pipeline.regions import Area, lay_out
@@ -59,7 +59,7 @@ class CutInputs(Inputs):
         """How far before a feed's newest value any feature can depend on it."""
         added = [*self.project.features.lags, *self.project.features.windows]
         spans = [14 * DAY, *(s.seconds for s in added), *(c.lookback for c in self.project.custom)]
-        return (max(spans) + DAY) * SECOND + WEATHER_LOOKBACK
+        return (max(spans) + DAY) * MICROSECONDS + WEATHER_LOOKBACK
 
 
 @contextmanager

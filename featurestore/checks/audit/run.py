@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import polars as pl
 
+from featurestore.checks.audit.backdating import backdated
 from featurestore.checks.audit.cutting import as_known
 from featurestore.checks.audit.sampling import sample_cases, with_targets
 from featurestore.checks.quality.arrivals import arrivals
@@ -66,6 +67,7 @@ def audit(db: Connection, folder: Path | None, samples: int, seed: int) -> Audit
         for task in project.task.values()
         if task.weather == "perfect"
     ]
+    result.failures += backdated(db, inputs, cases["series"].unique().to_list())
     with Runner() as runner:
         auditor = _Auditor(db, inputs, runner, result)
         sound = auditor.try_files(folder, seed)
