@@ -1,6 +1,7 @@
 import click
 
 from featurestore.cli import options, output, progress, tables
+from featurestore.errors import utc_text
 
 _SHOWN = 20
 
@@ -31,7 +32,7 @@ def explain(
         result = {name: getattr(found, name) for name in facts}
         output.print_json(result | {"parts" if found.issued_at else "importance": table.to_dicts()})
     elif found.issued_at:
-        output.say(f"{heading}, issued {found.issued_at:%Y-%m-%dT%H:%M:%SZ}, in {unit}")
+        output.say(f"{heading}, issued {utc_text(found.issued_at)}, in {unit}")
         tables.print_table(table.columns, table.rows(), digits=3)
         output.say(
             "Usual is the model's mean for that time of day over the past year. Calendar, weather "

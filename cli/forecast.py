@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from featurestore.cli import exports, options, output, progress, tables
+from featurestore.errors import utc_text
 
 if TYPE_CHECKING:
     import polars as pl
@@ -38,17 +39,18 @@ def forecast(
 ) -> None:
     """Forecast the nearest scheduled issue, and store it.
 
-    The exit code is 3 if any row is a fallback.
+    The exit code is 3 if any row is a fallback, or if the forecast cannot be stored.
     """
-    from featurestore.models import trees
-
-    trees.skip_wrappers()
     if path:
         exports.check_ending(path)
+    store = options.project_store()
+    choice = store.serving(task, run, model)
+    if choice.model.partition(":")[0] == "lightgbm":
+        from featurestore.models import trees
+
+        trees.import_without_wrappers()
     with progress.showing():
-        issued = options.project_store().issue(
-            task, at=at, run=run, model=model, shift_temperature=shift_temperature
-        )
+        issued = store.issue(choice, at, shift_temperature)
     about = {
         name: getattr(issued, name)
         for name in ("task", "run_id", "model", "build_id", "weather", "unit")
@@ -60,7 +62,7 @@ def forecast(
         output.print_json(about | stored | {"forecasts": issued.rows.to_dicts()})
     else:
         output.say(
-            f"Task {issued.task} in {issued.unit}, issued {issued.issued_at:%Y-%m-%dT%H:%MZ}\nRun "
+            f"Task {issued.task} in {issued.unit}, issued {utc_text(issued.issued_at)}\nRun "
             f"{issued.run_id}, {issued.model}, weather: {issued.weather}"
         )
         if not path:
@@ -71,7 +73,8 @@ def forecast(
         )
     output.print_notes(issued.notes)
     output.print_notes(issued.problems, "Fallback")
-    if issued.problems:
+    output.print_notes(issued.warnings, "Warning")
+    if issued.problems or issued.warnings:
         click.get_current_context().exit(output.DEGRADED)
 
 
@@ -84,8 +87,10 @@ def _print_rows(rows: "pl.DataFrame") -> None:
         pl.col("local_time").str.slice(0, 16).str.replace("T", " ").alias("local"),
         pl.col("hour_ending").alias("HE"),
         pl.col("forecast", "^q(10|90)$"),
-        *["fallback"][: rows["fallback"].count()],
+        "fallback",
     )
+    if not rows["fallback"].count():
+        shown = shown.drop("fallback")
     tables.print_table(shown.columns, shown.rows(), digits=4, keys=2)
     if rows.height > _ROWS_SHOWN:
         output.print_notes([f"These are the first {_ROWS_SHOWN:,} rows. -o FILE gives all."])

@@ -1,6 +1,6 @@
 import click
 
-from featurestore.cli import completion, options, output, tables
+from featurestore.cli import completion, options, output, scores, tables
 from featurestore.errors import UserError
 
 
@@ -19,12 +19,19 @@ def runs(ctx: click.Context, as_json: bool) -> None:
     elif shown.is_empty():
         output.say("There are no runs yet. Make one with `fs train`.")
     else:
+        relative, heading = scores.relative_error(shown)
         tables.print_table(
-            ["run", "task", "cut-off", "weather", "model", "MAE", "MAPE %", ""],
+            ["run", "task", "cut-off", "weather", "model", "MAE", heading, ""],
             [
                 (
-                    *(str(run["run_id"]), run["task"], run["cut_off"].date(), run["weather"]),
-                    *(run["model"], run["mae"], run["mape"], "promoted" * run["is_promoted"]),
+                    str(run["run_id"]),
+                    run["task"],
+                    run["cut_off"].date(),
+                    run["weather"],
+                    run["model"],
+                    run["mae"],
+                    run[relative],
+                    "promoted" if run["is_promoted"] else "",
                 )
                 for run in shown.sort("run_id").iter_rows(named=True)
             ],
@@ -38,14 +45,15 @@ def runs(ctx: click.Context, as_json: bool) -> None:
 def compare(numbers: tuple[int, ...], as_json: bool) -> None:
     """Show every model of these runs, averaged over series."""
     models = options.project_store().runs()
-    for missing in set(numbers) - set(models["run_id"]):
-        raise UserError(f"There is no run {missing}. `fs runs` lists them.")
+    if missing := set(numbers) - set(models["run_id"]):
+        raise UserError(f"There is no run {min(missing)}. `fs runs` lists them.")
     models = models.filter(models["run_id"].is_in(numbers)).sort("model", "run_id")
     if as_json:
         output.print_json(models.to_dicts())
     else:
-        columns = ["model", "run_id", "weather", "mae", "rmse", "mape", "coverage", "skill"]
-        headings = ["model", "run", "weather", "MAE", "RMSE", "MAPE %", "10-90 %", "skill %"]
+        relative, heading = scores.relative_error(models)
+        columns = ["model", "run_id", "weather", "mae", "rmse", relative, "coverage", "skill"]
+        headings = ["model", "run", "weather", "MAE", "RMSE", heading, "10-90 %", "skill %"]
         tables.print_table(headings, models.select(columns).rows(), digits=3, keys=2)
     if models.select("task", "test_from", "test_to", "series").n_unique() > 1:
         output.print_notes(["These runs were scored on different rows, so compare their skill."])

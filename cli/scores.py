@@ -26,7 +26,10 @@ def print_scores(
     has_modes = "weather" in scores.columns and scores["weather"].n_unique() > 1
     by = ["model", "weather"] if has_modes else ["model"]
     count = scores["series"].n_unique()
-    known = [key for key in measures if key == "mape" or scores[key].count()]
+    relative, heading = relative_error(scores)
+    measures = {relative if key == "mape" else key: text for key, text in measures.items()}
+    measures[relative] = heading
+    known = [key for key in measures if key == relative or scores[key].count()]
     of_each = [key for key in known if count == 1 or key not in details]
 
     def table(rows: pl.DataFrame, keys: list[str], shown: list[str]) -> None:
@@ -39,9 +42,14 @@ def print_scores(
         say(f"\nThe mean of the {count:,} series:")
         table(scores.group_by(by, maintain_order=True).agg(pl.mean(*known)), by, known)
     if count > _MOST_SERIES:
-        say(f"\nThe highest MAPE of {model}; --json has every series:")
-        own = scores.filter(model=model).sort("mape", descending=True, nulls_last=True)
+        say(f"\nThe highest {relative.upper()} of {model}; --json has every series:")
+        own = scores.filter(model=model).sort(relative, descending=True, nulls_last=True)
         table(own.head(_WORST), ["series", *by[1:]], of_each)
+
+
+def relative_error(scores: pl.DataFrame) -> tuple[str, str]:
+    """The column of percentage errors to show, and its heading: MAPE, unless a series has none."""
+    return ("wape", "WAPE %") if scores["mape"].has_nulls() else ("mape", "MAPE %")
 
 
 def rows_scored(scores: pl.DataFrame) -> str:

@@ -98,7 +98,9 @@ def print_training(training: Training) -> None:
     }
     scores.print_scores(found, measures, training.best_model, details=["bias", "peak_mae"])
     output.say("Skill is how much lower RMSE is than persistence's.")
-    if left_out := found.group_by("series").first()["mape_left_out"].sum():
+    if found["mape"].has_nulls():
+        output.say("WAPE stands in for MAPE, which means nothing for load that goes below zero.")
+    elif left_out := found.group_by("series").first()["mape_left_out"].sum():
         output.say(f"MAPE leaves out {left_out:,} rows whose actual is zero.")
     saved = f" Saved as run {training.run_id}." if training.run_id else ""
     output.say(f"Best of this run: {training.best_model}.{saved}")

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from featurestore.compute.resources import Resources
 from featurestore.errors import UserError
@@ -22,12 +23,13 @@ from featurestore.storage.database import (
 )
 from featurestore.storage.formats import STORE
 from featurestore.storage.queries import answer
-from featurestore.storage.results import RESULTS
+from featurestore.storage.results import RESULTS, Results, attach_results
 
 if TYPE_CHECKING:
     import polars as pl
 
     from featurestore.backtest.classification import Classification
+    from featurestore.backtest.requests import BacktestOptions
     from featurestore.backtest.train import Training
     from featurestore.checks.audit.run import Audit
     from featurestore.checks.quality.findings import Review
@@ -36,7 +38,9 @@ if TYPE_CHECKING:
     from featurestore.forecast.scoring import Scorecard
     from featurestore.pipeline.report import BuildReport
     from featurestore.project import Project
-    from featurestore.serving.snapshots import Reader, Row
+    from featurestore.runs.promotions import Choice
+    from featurestore.serving.snapshots import Reader as Snapshots
+    from featurestore.serving.snapshots import Row
 
 
 class Store:
@@ -65,11 +69,15 @@ class Store:
     def results(self) -> Path:
         return self.file.with_name(RESULTS.file_name)
 
+    @property
+    def _results(self) -> Results:
+        return Results(self.results)
+
     @cached_property
-    def _reader(self) -> Reader:
+    def _reader(self) -> Snapshots:
         from featurestore.serving.snapshots import Reader
 
-        return Reader(self.file)
+        return Reader(self.file, self.resources)
 
     def __getstate__(self) -> dict[str, object]:
         return {"folder": self.folder, "file": self.file, "resources": self.resources}
@@ -171,37 +179,27 @@ class Store:
                 yield [spine_dataset(db, project, spine, columns, mode, days, target)], about
 
     def train(
-        self,
-        task: str | None = None,
-        *,
-        models: Sequence[str] = (),
-        weather: str | None = None,
-        test_from: str | date | None = None,
-        test_to: str | date | None = None,
-        validate_from: str | date | None = None,
-        refit: str | None = None,
-        save: bool = True,
+        self, task: str | None = None, *, save: bool = True, **options: Unpack[BacktestOptions]
     ) -> Training:
         """Backtests models beside the baselines, then fits them on everything and saves the run.
 
-        With `refit`, such as "30d", the backtest fits the models again that often. A sweep such as
-        "ar:window=7,14,30" is first settled on the days from `validate_from` up to the test.
+        The options are `models`, `weather`, `test_from`, `test_to`, `validate_from` and `refit`.
         """
-        from featurestore.backtest.periods import refit_span
+        from featurestore.backtest.periods import choose_period
         from featurestore.backtest.requests import requested
         from featurestore.backtest.sweeps import swept
         from featurestore.backtest.train import backtest
         from featurestore.datasets.tasks import forecasting_task
-        from featurestore.runs.saved import save_run
+        from featurestore.runs.saving import save_run
 
         with self._shared() as (db, project):
-            chosen, span = forecasting_task(project, task), refit_span(refit)
-            days = {"test_from": test_from, "test_to": test_to, "validate_from": validate_from}
-            examples, validation = swept(
-                requested(db, project, chosen, models, weather, days), span
+            reader, refit = requested(db, project, forecasting_task(project, task), options)
+            period = choose_period(
+                reader, reader.problem.task.test_from, reader.problem.task.test_to
             )
-            train = partial(backtest, examples, None, None, span)
-            training = save_run(self.results, examples, train) if save else train()
+            reader, validation = swept(reader, period, refit)
+            train = partial(backtest, reader, period, refit)
+            training = save_run(self._results, reader, train) if save else train()
             training.validation = validation
             return training
 
@@ -213,26 +211,15 @@ class Store:
             return find_task(project, task).threshold is not None
 
     def classify(
-        self,
-        task: str | None = None,
-        *,
-        models: Sequence[str] = (),
-        weather: str | None = None,
-        test_from: str | date | None = None,
-        test_to: str | date | None = None,
-        validate_from: str | date | None = None,
-        refit: str | None = None,
+        self, task: str | None = None, **options: Unpack[BacktestOptions]
     ) -> Classification:
-        """Backtests classifiers of high days beside the majority baseline. It saves no run."""
+        """Backtests classifiers of high days, with the options of `train`. It saves no run."""
         from featurestore.backtest.classification import classify
-        from featurestore.backtest.periods import refit_span
         from featurestore.backtest.requests import requested
         from featurestore.datasets.tasks import find_task
 
         with self._opened() as (db, project):
-            days = {"test_from": test_from, "test_to": test_to, "validate_from": validate_from}
-            examples = requested(db, project, find_task(project, task), models, weather, days)
-            return classify(examples, refit_span(refit))
+            return classify(*requested(db, project, find_task(project, task), options))
 
     def forecast(
         self,
@@ -245,29 +232,28 @@ class Store:
     ) -> pl.DataFrame:
         """Forecasts the nearest scheduled issue from what is known now, or `at` a time, and stores it.
 
-        The `fallback` column says what a row had to do without. A what-if is not stored.
+        The `fallback` column says what a row had to do without. A what-if is not stored. What the
+        command prints as a warning, such as that the disk is full, is a `UserWarning` here.
         """
-        return self.issue(
-            task, at=at, run=run, model=model, shift_temperature=shift_temperature
-        ).rows
+        issued = self.issue(self.serving(task, run, model), at, shift_temperature)
+        for warning in issued.warnings:
+            warnings.warn(warning, stacklevel=2)
+        return issued.rows
 
-    def issue(
-        self,
-        task: str | None,
-        *,
-        at: str | date | None,
-        run: int | None,
-        model: str | None,
-        shift_temperature: float,
-    ) -> Issued:
-        """`forecast`, with the run and build that it came from, and any notes."""
+    def serving(self, task: str | None, run: int | None, model: str | None) -> Choice:
+        """The run and model that `forecast` uses."""
         from featurestore.datasets.tasks import forecasting_task
-        from featurestore.forecast.issuing import issue
         from featurestore.runs.promotions import serving
 
+        with self._opened() as (_, project):
+            return serving(self._results, forecasting_task(project, task).key, run, model)
+
+    def issue(self, choice: Choice, at: str | date | None, shift_temperature: float) -> Issued:
+        """`forecast`, with the run and build that it came from, and any notes."""
+        from featurestore.forecast.issuing import Request, issue
+
         with self._shared() as (db, project):
-            choice = serving(self.results, forecasting_task(project, task).key, run, model)
-            return issue(db, self.results, project, choice, at, shift_temperature)
+            return issue(db, self._results, project, Request(choice, at, shift_temperature))
 
     def runs(self) -> pl.DataFrame:
         """A row per run and model, with its backtest scores averaged over series."""
@@ -277,8 +263,8 @@ class Store:
         """Pins the run that `forecast` uses for its task. Returns the model: by default its best."""
         from featurestore.runs.promotions import promote
 
-        with self._opened() as (db, project):
-            return promote(db, self.results, project, run, model)
+        with self._shared() as (db, project):
+            return promote(db, self._results, project, run, model)
 
     def score(
         self,
@@ -289,11 +275,13 @@ class Store:
     ) -> Scorecard:
         """Stored forecasts against the actuals that have arrived, over local days first to last."""
         from featurestore.datasets.tasks import forecasting_task
+        from featurestore.datasets.training_sets import Days
         from featurestore.forecast.scoring import scorecard
 
         with self._opened() as (db, project):
-            days = [project.timezone.day(day) if day else None for day in (first, last)]
-            return scorecard(db, self.results, project, forecasting_task(project, task), *days)
+            attach_results(db, self.results)
+            days = Days.of(project, first, last)
+            return scorecard(db, project, forecasting_task(project, task), days)
 
     @overload
     def get(self, series: str, at: str | date | None = None) -> Row: ...  # type: ignore[overload-overlap]
@@ -323,14 +311,14 @@ class Store:
         """Each series' coverage, and what looks wrong in the data."""
         from featurestore.checks.quality.review import review
 
-        with open_store(self.file) as db:
+        with self._opened() as (db, _):
             return review(db, self.file)
 
     def audit(self, *, samples: int = 48, seed: int = 0) -> Audit:
         """Looks for leaks: recomputes features from what was known at sampled issue times."""
         from featurestore.checks.audit.run import audit
 
-        with open_store(self.file) as db:
+        with self._opened() as (db, _):
             return audit(db, self.folder, samples, seed)
 
     def explain(
@@ -344,17 +332,17 @@ class Store:
     ) -> Explanation:
         """A run's permutation importance; with `at`, the parts of the forecast issued then."""
         from featurestore.datasets.tasks import forecasting_task
-        from featurestore.forecast.explaining import explain
+        from featurestore.forecast.explaining import importance, parts
         from featurestore.runs.saved import read_run
+        from featurestore.stages.reader import Reader
 
-        with self._opened() as (db, project):
-            saved = read_run(self.results, task and forecasting_task(project, task).key, run)
-            return explain(
-                saved,
-                saved.examples(db, project, model or saved.best_model),
-                [series] if isinstance(series, str) else list(series),
-                project.timezone.moment(at) if at else None,
-            )
+        with self._shared() as (db, project):
+            saved = read_run(self._results, task and forecasting_task(project, task).key, run)
+            reader = Reader(db, saved.problem(db, project, model or saved.best_model))
+            names = [series] if isinstance(series, str) else list(series)
+            if at:
+                return parts(self._results, saved, reader, names, project.timezone.moment(at))
+            return importance(saved, reader, names)
 
     def report(
         self,
@@ -368,20 +356,20 @@ class Store:
         from featurestore.datasets.tasks import forecasting_task
         from featurestore.report.contents import write_up
         from featurestore.runs.saved import read_run
-        from featurestore.storage.publishing import disk_errors
+        from featurestore.storage.outputs import whole_file
 
         with self._opened() as (db, project):
             task = task and forecasting_task(project, task).key
             has_run = task or run is not None or self.results.exists()
-            saved = read_run(self.results, task, run) if has_run else None
+            saved = read_run(self._results, task, run) if has_run else None
             names = [series] if isinstance(series, str) else series
-            page = write_up(db, self.file, self.results, project, saved, names)
+            attach_results(db, self.results)
+            page = write_up(db, self.file, project, saved, names)
         written = Path(path or self.file.with_name("report.html"))
         if written.suffix.lower() not in (".html", ".htm"):
             raise UserError(f"{written} must end in .html.")
-        with disk_errors(written):
-            written.parent.mkdir(parents=True, exist_ok=True)
-            written.write_text(page, encoding="utf-8")
+        with whole_file(written) as draft:
+            draft.write_text(page, encoding="utf-8")
         return written
 
     def sql(self, query: str) -> pl.DataFrame:

@@ -1,1 +1,1 @@
-"""Models at work: fitted as of a cut-off, backtested, scored and saved as runs."""
+"""Backtests: folds, the loop over them, sweeps, and the scores of forecasts and classifications."""

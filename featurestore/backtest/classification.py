@@ -1,24 +1,24 @@
-"""Classification tasks: is a day high? They read the same rows, through the same join."""
+"""Classification tasks: is a day high? They are backtests whose labels are 1 and 0."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
-from functools import partial
 from typing import Literal
 
 import polars as pl
 
 from featurestore.backtest.class_scores import best_first, class_scores, roc_auc
-from featurestore.backtest.periods import Period, choose_period, stretches
-from featurestore.backtest.validation import Validation, tuned
-from featurestore.compute.batches import thread_map
+from featurestore.backtest.loop import FitFacts, Job, backtest_jobs, fold_cases, run_jobs
+from featurestore.backtest.periods import Period, choose_period, folds
+from featurestore.backtest.validation import Validation, as_known, tuned
 from featurestore.compute.progress import track
+from featurestore.datasets.spines import ROW_KEY
 from featurestore.errors import UserError, some
-from featurestore.models.base import Model, Rows
-from featurestore.models.threads import single_threaded
+from featurestore.models.rows import Rows
 from featurestore.project import DAY, Duration, WeatherMode
-from featurestore.stages.examples import Examples
-from featurestore.stages.forecaster import FEWEST_ROWS, FitFacts, is_enough
+from featurestore.stages.case import Case
+from featurestore.stages.path import FEWEST_ROWS, is_enough
+from featurestore.stages.reader import Reader
 
 _RESTATING_AUC = 0.98
 _LABEL = pl.col("label")
@@ -47,132 +47,131 @@ class Classification:
         return str(best_first(self.scores)["model"][0])
 
 
-def classify(examples: Examples, refit: Duration | None) -> Classification:
-    task, notes = examples.task, []
-    if task.threshold is None or examples.interval_seconds != DAY:
+def classify(reader: Reader, refit: Duration | None) -> Classification:
+    problem, task, notes = reader.problem, reader.problem.task, []
+    if task.threshold is None or problem.interval_seconds != DAY:
         raise UserError(
             f"[task.{task.key}] needs a threshold and whole days to classify. Give it "
             'threshold = "mean" (or a number) and resolution = "1d", and run `fs build`.'
         )
-    test = choose_period(examples, task.test_from, task.test_to)
+    test = choose_period(reader, task.test_from, task.test_to)
     if test.cold_start:
-        examples = replace(examples, weather="past")
+        reader = Reader(reader.db, replace(problem, weather="past"))
         notes.append("Too few weather forecast runs are stored to test on, so the mode is `past`.")
-    cut_off = stretches(examples, test, None)[0].cut_off
-    training_end = min(task.validate_from or test.first, test.first)
+    cut_off = folds(reader, test, None)[0].cut_off
+    thresholds = _thresholds(reader, cut_off, min(task.validate_from or test.first, test.first))
 
-    def trial(tried: Examples, period: Period) -> pl.DataFrame:
-        # The choice is part of the test's fit, so it sees only the labels known at its cut-off.
-        own = _Pass(tried, period, refit, cut_off, training_end, truth="known then")
-        return best_first(class_scores(own.predictions()))
+    def validation_scores(tried: Reader, period: Period) -> pl.DataFrame:
+        probabilities, _ = _Classifier(tried, thresholds).backtest(period, refit)
+        known = as_known(tried, probabilities, cut_off)
+        if known.is_empty():
+            raise _too_little_history(period)
+        return best_first(class_scores(_verdicts(known, thresholds)))
 
-    examples, validation = tuned(examples, test, trial)
-    own = _Pass(examples, test, refit, cut_off, training_end, truth="actual")
-    predictions = own.predictions()
-    if unscored := set(examples.series) - set(predictions["series"].unique()):
+    problem, validation = tuned(reader, test, validation_scores)
+    classifier = _Classifier(Reader(reader.db, problem), thresholds)
+    probabilities, fits = classifier.backtest(test, refit)
+    predictions = _verdicts(probabilities, thresholds)
+    if unscored := set(problem.series) - set(predictions["series"].unique()):
         notes.append(f"Too short to fit on, or with nothing to score: {some(unscored)}.")
     return Classification(
-        task.key,
-        "after the fact" if task.horizon.looks_back else "ahead of the day",
-        examples.weather,
-        examples.unit,
-        test.first,
-        test.last,
-        str(refit) if refit else None,
-        class_scores(predictions),
-        predictions,
-        sorted(own.fits),
-        validation,
-        notes,
-        [
+        task=task.key,
+        timing="after the fact" if task.horizon.looks_back else "ahead of the day",
+        weather=problem.weather,
+        unit=problem.unit,
+        test_from=test.first,
+        test_to=test.last,
+        refit=str(refit) if refit else None,
+        scores=class_scores(predictions),
+        predictions=predictions,
+        fits=sorted(fits),
+        validation=validation,
+        notes=notes,
+        warnings=[
             f"{name} nearly restates the label: alone, it sorts the training days with a ROC-AUC "
             f"of {auc:.3f}. The scores say little with it, so leave it out of the task's features."
-            for name, auc in own.restating.items()
+            for name, auc in classifier.restating.items()
         ],
     )
 
 
-@dataclass
-class _Pass:
-    """Thresholds come from the days before `training_end`, as known at the test's `cut_off`."""
+def _thresholds(reader: Reader, cut_off: datetime, end: date) -> dict[str, float]:
+    """Each series' threshold: as given, or from its days before `end` as known at the cut-off."""
+    given, found = reader.problem.task.threshold, {}
+    for series, zone in sorted(reader.problem.zones.items()):
+        threshold = given
+        if isinstance(given, str):
+            day = pl.col("target_at").dt.convert_time_zone(zone).dt.date()
+            days = reader.labels(series, cut_off).filter(day < end)
+            threshold = days.select(_LABEL.mean() if given == "mean" else _LABEL.median()).item()
+        if threshold is not None:
+            found[series] = float(threshold)
+    return found
 
-    examples: Examples
-    period: Period
-    refit: Duration | None
-    cut_off: datetime
-    training_end: date
-    truth: Literal["actual", "known then"]
-    fits: list[FitFacts] = field(default_factory=list)
+
+def _verdicts(forecasts: pl.DataFrame, thresholds: dict[str, float]) -> pl.DataFrame:
+    threshold = pl.col("series").replace_strict(thresholds, return_dtype=pl.Float64)
+    return forecasts.select(
+        "series",
+        "model",
+        "issued_at",
+        "target_at",
+        probability="forecast",
+        is_high=pl.col("forecast") > 0.5,
+        was_high=pl.col("actual") >= threshold,
+        actual="actual",
+        threshold=threshold,
+    )
+
+
+def _too_little_history(period: Period) -> UserError:
+    return UserError(
+        f"There is too little history to classify {period.first} to {period.last}: "
+        f"the models need {FEWEST_ROWS} observed days before those, and before any "
+        "validation period. Add older load, or choose a later --test-from or --validate-from."
+    )
+
+
+@dataclass
+class _Classifier:
+    """Runs the backtest loop on labels of high and low. `restating` gathers give-away features."""
+
+    reader: Reader
+    thresholds: dict[str, float]
     restating: dict[str, float] = field(default_factory=dict)
 
-    @single_threaded()
-    def predictions(self) -> pl.DataFrame:
-        parts = list(thread_map(self._jobs()))
-        if not parts:
-            raise UserError(
-                f"There is too little history to classify {self.period.first} to {self.period.last}: "
-                f"the models need {FEWEST_ROWS} observed days before those, and before any "
-                "validation period. Add older load, or choose a later --test-from or --validate-from."
-            )
-        order = pl.col("model").cast(pl.Enum(list(self.examples.models)))
-        return pl.concat(parts).sort("series", order, maintain_order=True)
+    def backtest(
+        self, period: Period, refit: Duration | None
+    ) -> tuple[pl.DataFrame, list[FitFacts]]:
+        """The forecasts, which are probabilities, and what the fits decided."""
+        outcome = run_jobs(self._jobs(period, refit))
+        if not outcome.forecasts:
+            raise _too_little_history(period)
+        # Persistence stands in with a load, which is no probability.
+        rows = outcome.sorted_forecasts(self.reader.problem.models)
+        stood_in = rows.filter(pl.col("fallback").str.contains("short_history|persistence"))
+        return rows.join(stood_in, ROW_KEY, "anti", maintain_order="left"), outcome.fits
 
-    def _jobs(self) -> Iterator[Callable[[], pl.DataFrame]]:
-        examples = self.examples
-        parts = stretches(examples, self.period, self.refit)
-        for name, rows in track(examples.each_series(), "Classifying", len(examples.series)):
-            zone = examples.zones[name]
-            rows = examples.labelled(rows, self.cut_off)
-            threshold = self._threshold(rows, zone)
-            if threshold is None:
+    def _jobs(self, period: Period, refit: Duration | None) -> Iterator[Job]:
+        reader, problem = self.reader, self.reader.problem
+        parts = folds(reader, period, refit)
+        for series, rows in track(reader.each_series(), "Classifying", len(problem.series)):
+            if series not in self.thresholds:
                 continue
-            rows = replace(rows, table=rows.table.with_columns(_LABEL.alias("known then")))
-            for stretch in parts:
-                wanted = stretch.holds(self.period, zone) & pl.col(self.truth).is_not_null()
-                asked = rows.where(wanted)
-                # After the fact, a day's label is known at its own issue, and must not be learned.
-                earlier = pl.col("issued_at").dt.epoch("s") < stretch.start.timestamp()
-                known = examples.fit_rows(rows, stretch.cut_off).where(earlier)
-                if asked.table.is_empty() or not is_enough(known):
-                    continue
-                known = replace(known, table=known.table.with_columns(threshold <= _LABEL))
-                self._find_restating(known)
-                for label, model in examples.models.items():
-                    yield partial(self._test, label, model, known, asked, threshold)
+            for case in map(self._with_classes, fold_cases(reader, series, rows, parts)):
+                if is_enough(case.training()):
+                    self._find_restating(case.training())
+                    yield from backtest_jobs(problem.models, case)
 
-    def _threshold(self, rows: Rows, zone: str) -> float | None:
-        given = self.examples.task.threshold
-        if not isinstance(given, str):
-            return given
-        day = pl.col("target_at").dt.convert_time_zone(zone).dt.date()
-        days = rows.table.filter(day < self.training_end).unique("target_at", maintain_order=True)
-        found: float | None = days.select(
-            _LABEL.mean() if given == "mean" else _LABEL.median()
-        ).item()
-        return found
+    def _with_classes(self, case: Case) -> Case:
+        # After the fact, a day's label is known at its own issue, and must not be learned.
+        earlier = case.training().where(pl.col("issued_at") < case.asked.table["issued_at"][0])
+        training = earlier.with_columns(_LABEL.ge(self.thresholds[case.series]))
+        return replace(case, training=lambda: training)
 
     def _find_restating(self, rows: Rows) -> None:
-        names = [f.name for f in rows.features if f.name != "holiday_name"]
-        aucs = rows.table.select(
-            roc_auc(pl.col(name).cast(pl.Float64), _LABEL).alias(name)
-            for name in names
-            if rows.table[name].count() > rows.table.height / 2
-        )
-        for column in aucs:
-            if column[0] is not None and (auc := max(column[0], 1 - column[0])) >= _RESTATING_AUC:
-                self.restating[column.name] = max(auc, self.restating.get(column.name, 0))
-
-    @single_threaded()
-    def _test(
-        self, label: str, model: Model, known: Rows, asked: Rows, threshold: float
-    ) -> pl.DataFrame:
-        fitted = model.fit(known)
-        self.fits.extend(FitFacts.of(label, model, fitted, known))
-        chance = pl.Series("probability", model.predict(fitted, asked)["forecast"])
-        return asked.table.select(
-            *("series", pl.lit(label).alias("model"), "issued_at", "target_at", chance),
-            is_high=chance > 0.5,
-            was_high=pl.col(self.truth) >= threshold,
-            actual=self.truth,
-            threshold=pl.lit(threshold, pl.Float64),
-        )
+        for feature in rows.numeric_features:
+            values = rows.table[feature.name]
+            auc = roc_auc(rows.table["label"], values) if values.count() > len(rows) / 2 else None
+            if auc is not None and (auc := max(auc, 1 - auc)) >= _RESTATING_AUC:
+                self.restating[feature.name] = max(auc, self.restating.get(feature.name, 0))

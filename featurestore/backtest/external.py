@@ -1,4 +1,4 @@
-"""Others' forecasts of the load, set beside ours on the same rows."""
+"""External forecasts of the load, such as a vendor's, set beside ours on the same rows."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -8,24 +8,27 @@ import polars as pl
 from featurestore.backtest.scores import quantile_columns
 from featurestore.datasets.joining import joined
 from featurestore.datasets.spines import ROW_KEY
-from featurestore.features.catalog import Feature, Lag
+from featurestore.features.definitions import Feature, Lag
 from featurestore.features.join import Join
 from featurestore.project import Source
-from featurestore.stages.examples import Examples
+from featurestore.stages.problem import Problem
+from featurestore.storage.database import Connection
 
 Counts = Counter[tuple[str, str]]
 """By source, its rows that were "found" and "lacking", and the series where it was too "sparse"."""
 
 
-def with_others(examples: Examples, predictions: pl.DataFrame) -> tuple[pl.DataFrame, Counts]:
+def with_external(
+    db: Connection, problem: Problem, predictions: pl.DataFrame
+) -> tuple[pl.DataFrame, Counts]:
     """Adds each `[load_forecast.NAME]` as it stood at our issue time, as the model NAME.
 
     Where one covers a series only in part, every model keeps only the rows that it has. If that
     is under half, it is left out instead: models are ranked on these rows.
     """
-    project, counts = examples.project, Counts()
-    for name, source in _sources(examples).items():
-        theirs = Feature("forecast", "load", Lag("load", source.label), examples.unit, "")
+    project, counts = problem.project, Counts()
+    for name, source in _sources(problem).items():
+        theirs = Feature("forecast", "load", Lag("load", source.label), problem.unit, "")
         ours = predictions.filter(model="persistence").with_columns(
             *(
                 pl.lit(None, predictions.schema[c]).alias(c)
@@ -34,7 +37,7 @@ def with_others(examples: Examples, predictions: pl.DataFrame) -> tuple[pl.DataF
             model=pl.lit(name),
         )
         found = joined(
-            examples.db, Join(project.interval, "past"), ours.select(ROW_KEY), [theirs]
+            db, Join(project.interval, "past"), ours.select(ROW_KEY), [theirs]
         ).drop_nulls("forecast")
         shares = (
             found.group_by("series").len().join(ours.group_by("series").len("all"), on="series")
@@ -51,8 +54,8 @@ def with_others(examples: Examples, predictions: pl.DataFrame) -> tuple[pl.DataF
     return predictions, counts
 
 
-def notes_on_others(examples: Examples, counts: Counts) -> Iterator[str]:
-    for name, source in _sources(examples).items():
+def notes_on_external(problem: Problem, counts: Counts) -> Iterator[str]:
+    for name, source in _sources(problem).items():
         if sparse := counts[name, "sparse"]:
             yield (
                 f"[{source.label}] had under half of the rows of {sparse:,} series by their issue "
@@ -67,5 +70,5 @@ def notes_on_others(examples: Examples, counts: Counts) -> Iterator[str]:
             )
 
 
-def _sources(examples: Examples) -> Mapping[str, Source]:
-    return {} if examples.task.resolution else examples.project.load_forecast
+def _sources(problem: Problem) -> Mapping[str, Source]:
+    return {} if problem.task.resolution else problem.project.load_forecast

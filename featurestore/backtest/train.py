@@ -1,24 +1,26 @@
-"""`fs train`: backtests the models, and fits them on everything."""
+"""`fs train`: backtests the models, scores them, and fits them on everything."""
 
 import io
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
-from datetime import date, datetime
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 
 import polars as pl
 
-from featurestore.backtest.external import Counts, notes_on_others
-from featurestore.backtest.fleet import over_batches
-from featurestore.backtest.periods import Period, choose_period, stretches
-from featurestore.backtest.scores import ranked
-from featurestore.backtest.trials import Plan, Trial
+from featurestore.backtest.batches import Batch, FinalFits, fit_all, run_batches
+from featurestore.backtest.external import Counts, notes_on_external, with_external
+from featurestore.backtest.loop import (
+    FitFacts,
+)
+from featurestore.backtest.periods import Period, folds
+from featurestore.backtest.scores import quantile_columns, ranked, score
 from featurestore.backtest.validation import Validation
-from featurestore.datasets.joining import series_batches
 from featurestore.errors import UserError, some
 from featurestore.project import Duration, WeatherMode
-from featurestore.stages.examples import Examples
-from featurestore.stages.forecaster import FEWEST_DAYS, FEWEST_ROWS, FitFacts
+from featurestore.stages.path import FEWEST_DAYS, FEWEST_ROWS
+from featurestore.stages.problem import Problem
+from featurestore.stages.reader import Reader
 
 
 @dataclass
@@ -48,54 +50,43 @@ class Training:
 
     @property
     def best_model(self) -> str:
-        """Of the models asked for."""
+        """The best of the models asked for."""
         return next(model for model in ranked(self.scores) if model in self.candidates)
 
 
-@dataclass(frozen=True)
-class FinalFits:
-    """Asks for every (series, model) fitted as of a cut-off. `keep` takes them as `members`."""
-
-    cut_off: datetime
-    keep: Callable[[pl.DataFrame], None]
-
-
 def backtest(
-    examples: Examples,
-    test_from: date | None,
-    test_to: date | None,
-    refit: Duration | None = None,
-    final: FinalFits | None = None,
+    reader: Reader, period: Period, refit: Duration | None, final: FinalFits | None = None
 ) -> Training:
-    task = examples.task
-    period = choose_period(examples, test_from or task.test_from, test_to or task.test_to)
-    plan = Plan(period, stretches(examples, period, refit), final.cut_off if final else None)
-    totals = {mode: _Total(examples, mode, period) for mode in plan.modes(examples)}
-    batches = series_batches(examples.db, task)
-    for trials in over_batches(examples, plan.carry_out, batches, "Training"):
-        for trial in trials:
-            if final and trial.saved:
-                final.keep(pl.concat(trial.saved))
-            if trial.weather in totals:
-                totals[trial.weather].add(trial)
-    notes = _weather_notes(examples, period) + [n for own in totals.values() for n in own.notes()]
-    scores = pl.concat(part for own in totals.values() for part in own.scores)
+    """In a cold start, the models are scored both without the coming weather and with all of it."""
+    problem, parts = reader.problem, folds(reader, period, refit)
+    modes: list[WeatherMode] = ["past", "perfect"] if period.cold_start else [problem.weather]
+    totals = [_Total(reader, mode, period) for mode in modes]
+    # Where the backtest reads the rows that the final fits need, one pass serves both.
+    own_final = None if period.cold_start else final
+    for total in totals:
+        in_mode = Reader(reader.db, replace(problem, weather=total.weather))
+        for batch in run_batches(in_mode, parts, own_final):
+            total.add(batch)
+    notes = _weather_notes(problem, period) + [note for total in totals for note in total.notes()]
+    if final and period.cold_start:
+        fit_all(reader, final)
+    scores = pl.concat(part for total in totals for part in total.scores)
     return Training(
-        task.key,
-        examples.weather,
-        examples.unit,
-        period.first,
-        period.last,
-        scores.sort("series", maintain_order=True),
-        [part for own in totals.values() for part in own.packed],
-        list(dict.fromkeys(notes)),
-        str(refit) if refit else None,
-        candidates=list(examples.asked or examples.models),
-        fits=[fit for own in totals.values() for fit in sorted(own.fits)],
+        task=problem.task.key,
+        weather=problem.weather,
+        unit=problem.unit,
+        test_from=period.first,
+        test_to=period.last,
+        scores=scores.sort("series", maintain_order=True),
+        packed=[part for total in totals for part in total.packed],
+        notes=list(dict.fromkeys(notes)),
+        refit=str(refit) if refit else None,
+        candidates=list(problem.asked or problem.models),
+        fits=[fit for total in totals for fit in sorted(total.fits)],
     )
 
 
-def _weather_notes(examples: Examples, period: Period) -> list[str]:
+def _weather_notes(problem: Problem, period: Period) -> list[str]:
     if period.cold_start:
         return [
             "Too few weather forecast runs are stored to backtest on, so the scores are bounds: "
@@ -103,23 +94,21 @@ def _weather_notes(examples: Examples, period: Period) -> list[str]:
             "models are fitted on observations and run on forecasts. For forecasts since 2024, add "
             "a [weather_forecast.NAME] with open_meteo = [LAT, LON]."
         ]
-    if examples.weather != "past" or examples.project.has_weather_forecasts:
+    if problem.weather != "past" or problem.project.has_weather_forecasts:
         return []
-    bound = "; `--weather perfect` shows the most that it could give" * bool(
-        examples.project.weather
-    )
+    bound = "; `--weather perfect` shows the most that it could give"
     return [
         "These forecasts know nothing of the coming weather, which is often half of a day-ahead "
         "error. Add a [weather_forecast.NAME] source, or stations from `fs stations LAT,LON`, "
-        f"to use it{bound}."
+        f"to use it{bound if problem.project.weather else ''}."
     ]
 
 
 @dataclass
 class _Total:
-    """Every batch's trial in one weather mode."""
+    """The scores and notes of one weather mode, gathered as its batches come in."""
 
-    examples: Examples
+    reader: Reader
     weather: WeatherMode
     period: Period
     scores: list[pl.DataFrame] = field(default_factory=list)
@@ -127,24 +116,28 @@ class _Total:
     fits: list[FitFacts] = field(default_factory=list)
     short: set[str] = field(default_factory=set)
     swapped: int = 0
-    others: Counts = field(default_factory=Counts)
+    external: Counts = field(default_factory=Counts)
 
-    def add(self, trial: Trial) -> None:
+    def add(self, batch: Batch) -> None:
+        self.fits += batch.fits
+        self.short |= batch.short
+        self.swapped += batch.swapped
+        if batch.forecasts is None:
+            return
+        first = ["series", "model", "issued_at", "target_at", "forecast", "actual"]
+        rows = batch.forecasts.select(*first, *quantile_columns(batch.forecasts), "fallback")
+        rows, counts = with_external(self.reader.db, self.reader.problem, rows)
+        self.external += counts
         mode = pl.lit(self.weather).alias("weather")
-        if trial.scored:
-            rows, scores = trial.scored
-            self.scores.append(scores.with_columns(mode))
-            labelled = rows.with_columns(mode) if self.period.cold_start else rows
-            labelled.write_parquet(packed := io.BytesIO(), compression="lz4", statistics=False)
-            self.packed.append(packed.getvalue())
-        self.fits += trial.fits
-        self.short |= trial.short
-        self.swapped += trial.swapped
-        self.others += trial.others
+        self.scores.append(score(self.reader.db, rows).with_columns(mode))
+        labelled = rows.with_columns(mode) if self.period.cold_start else rows
+        labelled.write_parquet(packed := io.BytesIO(), compression="lz4", statistics=False)
+        self.packed.append(packed.getvalue())
 
     def notes(self) -> Iterator[str]:
-        examples, scored = self.examples, {name for part in self.scores for name in part["series"]}
-        short = self.short if any(model.learns for model in examples.models.values()) else set()
+        problem = self.reader.problem
+        scored = {name for part in self.scores for name in part["series"]}
+        short = self.short if any(model.learns for model in problem.models.values()) else set()
         if scored <= short:
             raise UserError(
                 f"There is too little history to train: the models need {FEWEST_DAYS} days of "
@@ -153,11 +146,11 @@ class _Total:
             )
         if short:
             yield f"Too short to fit on, so persistence stands in for: {some(short)}."
-        if unscored := set(examples.series) - scored:
+        if unscored := set(problem.series) - scored:
             yield f"Nothing to score in the test period for: {some(unscored)}."
         if self.swapped:
             yield (
                 f"{self.swapped:,} training rows had no weather forecast, so the fit used the "
                 "weather observed there. No such row is scored."
             )
-        yield from notes_on_others(examples, self.others)
+        yield from notes_on_external(problem, self.external)

@@ -1,1 +1,1 @@
-"""Daily operation: issuing forecasts from a saved run, keeping them, and scoring them later."""
+"""Live forecasts from a saved run: issuing them, explaining them, and scoring them later."""

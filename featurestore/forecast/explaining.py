@@ -6,30 +6,37 @@ Both ask the model about altered rows, so they work for any model.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from itertools import combinations
 from math import comb
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from featurestore.backtest.periods import Period, refit_span, stretches
+from featurestore.backtest.periods import Period, folds, refit_span
 from featurestore.compute.progress import track
 from featurestore.datasets.tasks import task_spine
 from featurestore.datasets.training_sets import calendar_covering
-from featurestore.errors import UserError, suggest
-from featurestore.features.catalog import Feature, Lag, State
+from featurestore.errors import UserError, suggest, utc_text
+from featurestore.features.definitions import Feature, Lag, Lead, State
 from featurestore.forecast.targets import nearest_targets
-from featurestore.models.base import Floats, Rows
+from featurestore.models.base import Fitted, Model
+from featurestore.models.rows import Floats, Rows
 from featurestore.project import DAY, Duration
+from featurestore.runs.refitting import CurrentFits, current_fits
 from featurestore.runs.saved import Run
-from featurestore.stages.examples import Examples
-from featurestore.stages.forecaster import Forecaster
-from featurestore.stages.model_files import reading_model
+from featurestore.stages.case import Case, case_as_of
+from featurestore.stages.fallbacks import fallbacks_of
+from featurestore.stages.model_files import SavedFits, reading_model
+from featurestore.stages.path import fit, forecast
+from featurestore.stages.reader import Reader
+from featurestore.storage.database import frame
+from featurestore.storage.results import Results
 
 GROUPS = ["calendar", "weather", "load"]
 MOST_SERIES = 5
 _SHUFFLED_ROWS, _USUAL_ROWS, _USUAL_DAYS = 1500, 32, 365
-_NO_LABEL = {"first_actual": None, "first_actual_at": None}
 
 
 @dataclass(frozen=True)
@@ -47,102 +54,127 @@ class Explanation:
     notes: list[str]
 
 
-def explain(run: Run, examples: Examples, series: list[str], at: datetime | None) -> Explanation:
-    """For the one model of `examples`."""
-    known, notes = examples.series, []
-    for name in sorted(set(series) - set(known)):
-        raise UserError(f'The task {run.task} has no series "{name}". {suggest(name, known)}')
+def importance(run: Run, reader: Reader, series: list[str]) -> Explanation:
+    """What the reader's one model relies on: permutation importance over the run's backtest."""
+    found, notes = _each(reader, series, partial(_importance, run, reader))
+    if not found:
+        raise UserError(
+            f"Run {run.run_id}'s test has too few complete rows of those series to shuffle. "
+            "Choose other --series, or explain one forecast with --at."
+        )
+    means = pl.concat(found.values()).group_by("feature", "group", maintain_order=True).mean()
+    table = means.sort("percent", "mae_increase", descending=True, maintain_order=True)
+    return Explanation(
+        **_about(run, reader), series=list(found), issued_at=None, table=table, notes=notes
+    )
+
+
+def parts(
+    results: Results, run: Run, reader: Reader, series: list[str], at: datetime
+) -> Explanation:
+    """What made the forecast that the reader's one model issued `at` a time."""
+    fits = (
+        current_fits(results, run, reader) if at >= run.cut_off else CurrentFits(None, frozenset())
+    )
+    with reading_model(fits.file) as saved:
+        found, notes = _each(reader, series, partial(_parts, run, reader, saved, at))
+    if not found:
+        raise UserError(
+            f"No load of those series was known at {utc_text(at)}. Choose a later --at."
+        )
+    notes += [*fits.notes, *fits.warnings]
+    table = pl.concat(found.values())
+    return Explanation(
+        **_about(run, reader), series=list(found), issued_at=at, table=table, notes=notes
+    )
+
+
+def _each(
+    reader: Reader, series: list[str], explain: Callable[[str], pl.DataFrame | None]
+) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    """The table of each series that has one, by default of the first few; and any notes."""
+    task, known, notes = reader.problem.task.key, reader.problem.series, []
+    if unknown := sorted(set(series) - set(known)):
+        name = unknown[0]
+        raise UserError(f'The task {task} has no series "{name}". {suggest(name, known)}')
     if not series and len(known) > MOST_SERIES:
         notes.append(f"This is for {MOST_SERIES} of {len(known)} series. Choose with --series.")
     names = list(dict.fromkeys(series)) or known[:MOST_SERIES]
-    found = {
-        name: part
-        for name in track(names, "Explaining")
-        if (part := _parts(run, examples, name, at) if at else _importance(run, examples, name))
-        is not None
+    tables = {name: explain(name) for name in track(names, "Explaining")}
+    return {name: table for name, table in tables.items() if table is not None}, notes
+
+
+def _about(run: Run, reader: Reader) -> dict[str, Any]:
+    [model], unit = reader.problem.models, reader.problem.unit
+    return {
+        "run_id": run.run_id,
+        "task": run.task,
+        "model": model,
+        "weather": run.weather,
+        "unit": unit,
     }
-    if not found:
-        raise UserError(
-            f"No load of {', '.join(names)} was known at {at:%Y-%m-%dT%H:%MZ}. Choose a later --at."
-            if at
-            else f"Run {run.run_id}'s test has too few complete rows of {', '.join(names)} to "
-            "shuffle. Choose other --series, or explain one forecast with --at."
-        )
-    table = pl.concat(found.values())
-    if not at:
-        means = table.group_by("feature", "group", maintain_order=True).mean()
-        table = means.sort("percent", "mae_increase", descending=True, maintain_order=True)
-    (model,) = examples.models
-    about = (run.run_id, run.task, model, run.weather, examples.unit)
-    return Explanation(*about, list(found), at, table, notes)
 
 
-@dataclass(frozen=True)
-class _Subject:
-    """A fit, with the rows that it learned from and those that it updates itself on."""
+def _forecasts(
+    model: Model, case: Case, fitted: Fitted | None, variants: list[pl.DataFrame]
+) -> Floats:
+    """The case's forecasts for altered rows: a row of them for each of the equally long frames."""
+    table = pl.concat(variants).with_row_index("variant")
+    table = table.sort("issued_at", "target_at", maintain_order=True)
+    asked = replace(case.asked, table=table)
+    altered = replace(case, asked=asked, as_stored=asked)
+    found = forecast(model, [(altered, fitted)])["forecast"]
+    return found.gather(table["variant"].arg_sort()).to_numpy().reshape(len(variants), -1)
 
-    forecaster: Forecaster
-    fit_rows: Rows
-    later: Rows
 
-    def forecasts(self, variants: list[pl.DataFrame]) -> Floats:
-        """A row for each of the equally long frames. Nothing is learned from them."""
-        asked = pl.concat(variants).with_columns(**_NO_LABEL).with_row_index("variant")
-        table = pl.concat([self.later.table, asked], how="diagonal_relaxed").sort(
-            "issued_at", "target_at", maintain_order=True
-        )
-        is_asked = pl.col("variant").is_not_null()
-        rows = replace(self.later, table=table)
-        found = self.forecaster.predict(rows, is_asked, lambda: self.fit_rows)["forecast"]
-        order = table["variant"].drop_nulls().arg_sort()
-        return found.gather(order).to_numpy().reshape(len(variants), -1)
+def _complete(rows: Rows) -> pl.DataFrame:
+    """The rows that are no fallbacks."""
+    return rows.where(fallbacks_of(rows) == 0).table
 
-    def complete(self, rows: Rows) -> pl.DataFrame:
-        return rows.table.filter(self.forecaster.usual.lacks(rows) == "")
 
-    def cause(self, feature: Feature) -> str:
-        """Earlier days' weather goes with their load: it tells how unusual that load was.
+def _cause(feature: Feature, has_target_weather: bool) -> str:
+    """The group that a feature's effect is counted with.
 
-        So do users' own features, which describe the time of the issue.
-        """
-        if feature.group == "weather" and self.forecaster.usual.has_target_weather:
-            match feature.definition:
-                case Lag(span=Duration(seconds=seconds)) if seconds >= DAY:
-                    return "load"
-                case State():
-                    return "load"
-        return "load" if feature.group == "custom" else feature.group
+    Earlier days' weather goes with their load, since it tells how unusual that load was. So do
+    users' own features, which describe the time of the issue.
+    """
+    if feature.group == "weather" and has_target_weather:
+        match feature.definition:
+            case Lag(span=Duration(seconds=seconds)) if seconds >= DAY:
+                return "load"
+            case State():
+                return "load"
+    return "load" if feature.group == "custom" else feature.group
 
 
 def _columns(features: list[Feature], group_of: Callable[[Feature], str]) -> dict[str, list[str]]:
     """Each group's columns. With the load go the last known values, which `issue` points to."""
     columns: dict[str, list[str]] = {group: [] for group in GROUPS}
     for feature in features:
-        if feature.name != "lead_hours":
+        if feature.definition != Lead():
             columns.setdefault(group_of(feature), []).append(feature.name)
     columns["load"] += ["issue"] if columns["load"] else []
     return columns
 
 
-def _importance(run: Run, examples: Examples, series: str) -> pl.DataFrame | None:
+def _importance(run: Run, reader: Reader, series: str) -> pl.DataFrame | None:
     """How much the backtest's MAE rises when a feature, or a whole group, is shuffled."""
-    period, (model,) = Period(run.test_from, run.test_to, False), examples.models.values()
-    (stretch,) = stretches(examples, period, None)
-    wanted = stretch.holds(period, examples.zones[series])
-    if (rows := examples.read(task_spine(examples.task, [series])).get(series)) is None:
-        return None
-    fit_rows, later, _ = examples.split(rows, stretch.cut_off, wanted)
-    subject = _Subject(Forecaster.fit(model, fit_rows), fit_rows, later)
-    tested, random = subject.complete(later.where(wanted)), np.random.default_rng(0)
+    problem, rows = reader.problem, reader.of_series(series)
+    [model] = problem.models.values()
+    [fold] = folds(reader, Period(run.test_from, run.test_to, cold_start=False), None)
+    case = case_as_of(reader, series, rows, fold.cut_off, fold.holds(rows, problem.zones[series]))
+    tested, random = _complete(case.asked), np.random.default_rng(0)
     if tested.height < 2:
         return None
     tested = tested[random.permutation(tested.height)[:_SHUFFLED_ROWS]]
     others = tested[np.roll(np.arange(tested.height), 1)]
-    groups = _columns(examples.features, lambda feature: feature.group)
+    groups = _columns(problem.features, lambda feature: feature.group)
     shuffles = {(f"all {group}", group): names for group, names in groups.items() if names}
-    shuffles |= {(f.name, f.group): [f.name] for f in examples.features}
+    shuffles |= {(f.name, f.group): [f.name] for f in problem.features}
     variants = [tested.with_columns(others[columns]) for columns in shuffles.values()]
-    errors = subject.forecasts([tested, *variants]) - tested["actual"].to_numpy()
+    errors = (
+        _forecasts(model, case, fit(model, case), [tested, *variants]) - tested["actual"].to_numpy()
+    )
     plain, *shuffled = np.nanmean(np.abs(errors), axis=1)
     increase = np.array(shuffled) - plain
     return pl.DataFrame(list(shuffles), ["feature", "group"], orient="row").with_columns(
@@ -150,39 +182,38 @@ def _importance(run: Run, examples: Examples, series: str) -> pl.DataFrame | Non
     )
 
 
-def _parts(run: Run, examples: Examples, series: str, at: datetime) -> pl.DataFrame | None:
+def _parts(
+    run: Run, reader: Reader, saved: SavedFits, at: datetime, series: str
+) -> pl.DataFrame | None:
     """Each group's Shapley value, against the same time of day on other days of the last year."""
-    task, ((label, model),) = examples.task, examples.models.items()
-    targets = nearest_targets(examples, at).filter(series=series)
+    db, problem = reader.db, reader.problem
+    [model] = problem.models.values()
+    targets = nearest_targets(problem.only([series]), at)
     targets = targets.select("series", "target_at", issued_at=pl.lit(at), is_asked=True)
-    history = f"select *, false as is_asked from ({task_spine(task, [series])})"
-    spine = f"{history} union all by name from issue_rows"
-    calendar = calendar_covering(examples.db, examples.project, targets["target_at"])
-    rows = examples.read(spine, calendar, issue_rows=targets).get(series)
-    if rows is None:
-        return None
-    is_asked = pl.col("is_asked")
-    cut_off = run.cut_off if at >= run.cut_off else _cut_off_then(run, examples, at)
-    fit_rows, later, _ = examples.split(
-        rows.where(~is_asked), cut_off, pl.col("issued_at").is_between(cut_off, at)
-    )
-    with reading_model(run.checked_file(label), model) as fits:
-        saved = fits.forecaster(series) if cut_off == run.cut_off else None
-    subject = _Subject(saved or Forecaster.fit(model, fit_rows), fit_rows, later)
-    asked = rows.table.filter(is_asked, pl.col(rows.own("age_hours")).is_not_null())
-    usual = subject.complete(fit_rows)
+    history = frame(db, task_spine(problem.task, [series])).filter(pl.col("issued_at") < at)
+    calendar = calendar_covering(db, problem.project, targets["target_at"])
+    rows = reader.read(pl.concat([history, targets], how="diagonal"), calendar)
+    cut_off = run.cut_off if at >= run.cut_off else _cut_off_then(run, reader, at)
+    is_asked = pl.col("is_asked").fill_null(False) & pl.col(rows.own("age_hours")).is_not_null()
+    case = case_as_of(reader, series, rows, cut_off, is_asked)
+    asked, usual = case.asked.table, _complete(case.training())
     if asked.is_empty() or usual.is_empty():
         return None
 
     actual = asked[np.repeat(np.arange(asked.height), _USUAL_ROWS)]
     others = _at_same_times(usual, actual["minute_of_day"])
-    groups = _columns(examples.features, subject.cause)
+    groups = _columns(
+        problem.features, lambda feature: _cause(feature, case.profile.has_target_weather)
+    )
     kept = [frozenset(c) for size in range(len(GROUPS) + 1) for c in combinations(GROUPS, size)]
     variants = [
         actual.with_columns(others[n] for g in GROUPS if g not in own for n in groups[g])
         for own in kept
     ]
-    means = subject.forecasts(variants).reshape(len(kept), -1, _USUAL_ROWS).mean(axis=2)
+    fitted = saved.fitted(series) or fit(model, case)
+    means = (
+        _forecasts(model, case, fitted, variants).reshape(len(kept), -1, _USUAL_ROWS).mean(axis=2)
+    )
     worth = dict(zip(kept, means, strict=True))
     shares = {
         group: sum(
@@ -195,10 +226,14 @@ def _parts(run: Run, examples: Examples, series: str, at: datetime) -> pl.DataFr
     return asked.select("series", "target_at", usual=means[0], **shares, forecast=means[-1])
 
 
-def _cut_off_then(run: Run, examples: Examples, at: datetime) -> datetime:
+def _cut_off_then(run: Run, reader: Reader, at: datetime) -> datetime:
     """That of the backtest's fit for that time; before the test, of a fit made at that time."""
-    fits = stretches(examples, Period(run.test_from, run.test_to, False), refit_span(run.refit))
-    return next((s.cut_off for s in reversed(fits) if s.start <= at), examples.newest_label(at))
+    fits = folds(
+        reader, Period(run.test_from, run.test_to, cold_start=False), refit_span(run.refit)
+    )
+    return next(
+        (fold.cut_off for fold in reversed(fits) if fold.start <= at), reader.newest_label(at)
+    )
 
 
 def _at_same_times(rows: pl.DataFrame, minutes: pl.Series) -> pl.DataFrame:

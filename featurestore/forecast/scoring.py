@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
-from pathlib import Path
 
 import polars as pl
 
-from featurestore.backtest.external import notes_on_others, with_others
+from featurestore.backtest.external import notes_on_external, with_external
 from featurestore.backtest.scores import quantile_columns, score
+from featurestore.datasets.training_sets import Days
 from featurestore.errors import UserError
 from featurestore.models.registry import parse_model
 from featurestore.project import Project, Task
-from featurestore.sql import literal, statement
-from featurestore.stages.examples import Examples
+from featurestore.sql import statement
+from featurestore.stages.problem import Problem, zones_of
+from featurestore.stages.reader import Reader
 from featurestore.storage.database import Connection, frame
-from featurestore.storage.results import attach_results
 
 _BASELINES = ["persistence", "last_week"]
 _KEY = ["series", "issued_at", "target_at"]
@@ -39,16 +39,13 @@ class Scorecard:
 
 def scorecard(
     db: Connection,
-    results: Path,
     project: Project,
     task: Task,
-    first: date | None,
-    last: date | None,
+    days: Days,
 ) -> Scorecard:
-    attach_results(db, results)
-    stored = frame(
-        db, statement("forecast/last_forecasts", task=literal(task.key), target=task.target)
-    )
+    """`db` has the results attached."""
+    first, last = days.first, days.last
+    stored = frame(db, statement("forecast/last_forecasts", target=task.target), task=task.key)
     stored = stored.filter(pl.col("local_date").is_between(first or date.min, last or date.max))
     if stored.is_empty():
         raise UserError(
@@ -61,22 +58,23 @@ def scorecard(
     served = models[0] if len(models) == 1 else "issued"
     ours = stored.with_columns(model=pl.lit(served))
     baselines = [name for name in _BASELINES if name != served]
-    examples = Examples(
-        db, project, task, "past", [], {name: parse_model(name) for name in _BASELINES}
-    )
-    predictions = pl.concat([ours, *_repeats(examples, ours, baselines)], how="diagonal")
-    predictions, counts = with_others(examples, predictions)
-    notes = list(notes_on_others(examples, counts))
+    repeating = {name: parse_model(name) for name in _BASELINES}
+    problem = Problem(project, task, zones_of(db, task), "past", [], repeating)
+    predictions = pl.concat([ours, *_repeats(Reader(db, problem), ours, baselines)], how="diagonal")
+    predictions, counts = with_external(db, problem, predictions)
+    notes = list(notes_on_external(problem, counts))
     if fallbacks := ours["fallback"].count():
         notes.append(f"{fallbacks:,} of the {ours.height:,} forecasts were fallbacks.")
     if len(models) > 1:
         notes.append(f"`issued` stands for the models that served in turn: {', '.join(models)}.")
-    order = pl.col("model").cast(pl.Enum(predictions["model"].unique(maintain_order=True)))
     in_band = pl.col("actual").is_between("q10", "q90")
-    days = predictions["local_date"].sort()
+    scored = predictions["local_date"].sort()
     return Scorecard(
-        *(task.key, examples.unit, days[0], days[-1]),
-        score(db, predictions).sort("series", order),
+        task.key,
+        problem.unit,
+        scored[0],
+        scored[-1],
+        score(db, predictions),
         frame(
             db,
             statement("forecast/score_breakdowns"),
@@ -87,14 +85,14 @@ def scorecard(
     )
 
 
-def _repeats(examples: Examples, ours: pl.DataFrame, names: list[str]) -> Iterator[pl.DataFrame]:
+def _repeats(reader: Reader, ours: pl.DataFrame, names: list[str]) -> Iterator[pl.DataFrame]:
     """What the baselines would have said at the same moments."""
     for batch in ours.with_columns(batch=pl.col("series").rle_id() // 250).partition_by("batch"):
         asked = batch.drop("forecast", "fallback", "batch", *quantile_columns(batch))
-        for rows in examples.read("from issued", issued=asked.select(_KEY)).values():
+        for rows in reader.read(asked.select(_KEY)).by_series().values():
             for name in names:
                 said = rows.table.select(_KEY).with_columns(
-                    **examples.models[name].predict({}, rows)
+                    **reader.problem.models[name].predict({}, rows)
                 )
                 yield said.join(asked, on=_KEY).with_columns(model=pl.lit(name)).fill_nan(None)
 

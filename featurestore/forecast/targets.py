@@ -7,19 +7,19 @@ import polars as pl
 from featurestore.datasets.schedule import issues
 from featurestore.features.calendar import hour_ending
 from featurestore.history.grid import UTC_TIME, Grid
-from featurestore.stages.examples import Examples
+from featurestore.stages.problem import Problem
 
 _NEAR = timedelta(days=2)
 
 
-def nearest_targets(examples: Examples, at: datetime) -> pl.DataFrame:
+def nearest_targets(problem: Problem, at: datetime) -> pl.DataFrame:
     """(series, scheduled_at, target_at, local_time, hour_ending), each series in its own zone."""
     years, parts = range((at - _NEAR).year, (at + _NEAR).year + 1), []
-    for zone in sorted({examples.zones[name] for name in examples.series}):
-        grid = Grid(examples.interval_seconds, zone)
+    for zone in sorted({problem.zones[name] for name in problem.series}):
+        grid = Grid(problem.interval_seconds, zone)
         start = grid.start(pl.col("step"))
         targets = (
-            issues(examples.task, grid, years)
+            issues(problem.task, grid, years)
             .filter(pl.col("end_step") > pl.col("first_step"))
             .bottom_k(1, by=[(pl.col("issued_at") - at).abs(), "issued_at"])
             .select(scheduled_at="issued_at", step=pl.int_ranges("first_step", "end_step"))
@@ -33,6 +33,6 @@ def nearest_targets(examples: Examples, at: datetime) -> pl.DataFrame:
                 hour_ending=hour_ending(start, zone),
             )
         )
-        series = pl.DataFrame({"series": [s for s in examples.series if examples.zones[s] == zone]})
+        series = pl.DataFrame({"series": [s for s in problem.series if problem.zones[s] == zone]})
         parts.append(series.join(targets, how="cross"))
     return pl.concat(parts).sort("series", "target_at")

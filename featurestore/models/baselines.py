@@ -1,40 +1,45 @@
-"""Forecasts that repeat a known value. Any model worth running has to beat them."""
+"""Naive forecasts, which repeat a known value. Any model worth running has to beat them."""
 
-import polars as pl
+from typing import ClassVar
 
-from featurestore.models.base import Fitted, Floats, Model, Rows
+import numpy as np
 
-_SAME_TIME = ["last_day", *(f"lag_{days}d" for days in (1, 2, 3, 7, 14))]
-BASELINE_FEATURES = [*_SAME_TIME, "latest"]
-"""Each after the target's name: see `Rows.own`."""
+from featurestore.models.base import Fitted, Forecast, Model, Needs
+from featurestore.models.rows import Rows, own_feature
+from featurestore.project import Target
 
-
-def _first_known(rows: Rows, names: list[str]) -> dict[str, Floats]:
-    return {"forecast": rows.table.select(pl.coalesce(map(rows.own, names))).to_series().to_numpy()}
+SAME_TIME_OF_DAY = ["last_day", *(f"lag_{days}d" for days in (1, 2, 3, 7, 14))]
 
 
-class Persistence(Model, frozen=True):
+class Baseline(Model, frozen=True):
+    """Repeats the first known of its `preferred` features, named as for `Rows.own`."""
+
+    learns = False
+    preferred: ClassVar[list[str]]
+
+    def needs(self, target: Target, interval_seconds: int) -> Needs:
+        return Needs([own_feature(target, name) for name in self.preferred])
+
+    def predict(self, state: Fitted, rows: Rows) -> Forecast:
+        forecast = np.full(len(rows), np.nan)
+        for name in self.preferred:
+            np.copyto(forecast, rows.column(rows.own(name)), where=np.isnan(forecast))
+        return {"forecast": forecast}
+
+
+class Persistence(Baseline, frozen=True):
     """The same local time on the latest day known."""
 
-    learns = False
-
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
-        return _first_known(rows, BASELINE_FEATURES)
+    preferred: ClassVar[list[str]] = [*SAME_TIME_OF_DAY, "latest"]
 
 
-class LastWeek(Model, frozen=True):
+class LastWeek(Baseline, frozen=True):
     """The same local time a week before."""
 
-    learns = False
-
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
-        return _first_known(rows, ["lag_7d", "lag_14d", *BASELINE_FEATURES])
+    preferred: ClassVar[list[str]] = ["lag_7d", "lag_14d", *Persistence.preferred]
 
 
-class Latest(Model, frozen=True):
+class Latest(Baseline, frozen=True):
     """The latest value known."""
 
-    learns = False
-
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
-        return _first_known(rows, ["latest", *_SAME_TIME])
+    preferred: ClassVar[list[str]] = ["latest", *SAME_TIME_OF_DAY]

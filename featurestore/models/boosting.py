@@ -3,17 +3,16 @@
 from typing import Annotated
 
 import numpy as np
-import polars as pl
 from msgspec import Meta
-from numpy.typing import NDArray
 
-from featurestore.features.catalog import Lag, LastDay, State
+from featurestore.features.definitions import Lag, LastDay, State
 from featurestore.models import trees
-from featurestore.models.base import Fitted, Floats, Model, Rows
+from featurestore.models.base import Fitted, Forecast, Model
+from featurestore.models.rows import Floats, Rows, Singles
 
 
 class Boosting(Model, frozen=True):
-    """Trees cannot extrapolate, so they see all load relative to the last known week."""
+    """Gradient-boosted trees. They cannot extrapolate, so they see load relative to its last week."""
 
     uses_features = True
 
@@ -21,19 +20,10 @@ class Boosting(Model, frozen=True):
     leaves: Annotated[int, Meta(ge=2, le=4096)] = 28
     rate: Annotated[float, Meta(gt=0, le=1)] = 0.1
 
-    def warm_up(self) -> None:
-        trees.warm_up()
-
     def fit(self, rows: Rows) -> Fitted:
         label = rows.column("label")
-        names = [
-            f.name for f in rows.features if rows.table[f.name].count() and f.name != "holiday_name"
-        ]
-        holidays: pl.Series | list[str] = (
-            rows.table["holiday_name"].drop_nulls().unique().sort()
-            if rows.has("holiday_name")
-            else []
-        )
+        names = [f.name for f in rows.numeric_features if rows.table[f.name].count()]
+        holidays = rows.holiday_names().drop_nulls().unique().sort()
         fitted: Fitted = {
             "names": np.array(names, dtype=str),
             "holidays": np.array(holidays, dtype=str),
@@ -61,18 +51,18 @@ class Boosting(Model, frozen=True):
         )
         return fitted | {"trees": model, "anchor": np.array(anchor)}
 
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
-        inputs, level, size = _relative(fitted, rows)
-        relative = trees.apply(str(fitted["trees"]), inputs)
-        relative += _anchors(inputs, list(fitted["names"]), rows)[int(fitted["anchor"])]
+    def predict(self, state: Fitted, rows: Rows) -> Forecast:
+        inputs, level, size = _relative(state, rows)
+        relative = trees.apply(str(state["trees"]), inputs)
+        relative += _anchors(inputs, list(state["names"]), rows)[int(state["anchor"])]
         return {"forecast": level + size * relative}
 
 
-def _relative(fitted: Fitted, rows: Rows) -> tuple[NDArray[np.float32], Floats, Floats]:
+def _relative(fitted: Fitted, rows: Rows) -> tuple[Singles, Floats, Floats]:
     """The inputs, and each row's level and size: its load is level + size * (relative load)."""
     names = [str(name) for name in fitted["names"]]
     usual_level, usual_size = np.asarray(fitted["usual"])
-    level, size = (np.full(rows.table.height, usual) for usual in (usual_level, usual_size))
+    level, size = (np.full(len(rows), usual) for usual in (usual_level, usual_size))
     if (week := rows.own("mean_168h")) in names:
         level = np.nan_to_num(rows.column(week), nan=usual_level)
         size = np.maximum(np.abs(level), 0.25 * usual_size)
@@ -81,7 +71,7 @@ def _relative(fitted: Fitted, rows: Rows) -> tuple[NDArray[np.float32], Floats, 
         load = rows.column("load_mean_168h")
         levels.setdefault("load", (load, np.abs(load).clip(1e-9)))
 
-    inputs = np.empty((rows.table.height, len(names) + 1), np.float32, order="F")
+    inputs = np.empty((len(rows), len(names) + 1), np.float32, order="F")
     definitions = {feature.name: feature.definition for feature in rows.features}
     for column, name in enumerate(names):
         values = rows.column(name)
@@ -96,11 +86,11 @@ def _relative(fitted: Fitted, rows: Rows) -> tuple[NDArray[np.float32], Floats, 
                 values = (values - levels["load"][0]) / levels["load"][1]
         inputs[:, column] = values
     codes = {str(name): code for code, name in enumerate(fitted["holidays"], start=1)}
-    inputs[:, -1] = rows.table["holiday_name"].replace_strict(codes, default=0) if codes else 0
+    inputs[:, -1] = rows.holiday_names().replace_strict(codes, default=0) if codes else 0
     return inputs, level, size
 
 
-def _anchors(inputs: NDArray[np.float32], names: list[str], rows: Rows) -> Floats:
+def _anchors(inputs: Singles, names: list[str], rows: Rows) -> Floats:
     """A row each for the week's mean, the latest value, and the same time in the last two weeks."""
     latest, week, fortnight = (
         np.nan_to_num(inputs[:, names.index(name)]) if name in names else np.zeros(len(inputs))

@@ -1,39 +1,4 @@
-"""The models that run only when they are named. Their adapters are imported only then."""
+from featurestore.models.optional import CLASSIFIERS as CLASSIFIERS
+from featurestore.models.optional import OPTIONAL
 
-from importlib import import_module
-from importlib.util import find_spec
-
-from featurestore.errors import UserError
-from featurestore.models.base import Model
-
-# Each one's place under `adapters`.
-FURTHER = {
-    "linear": "scikit.Linear",
-    "ridge": "scikit.Ridge",
-    "random_forest": "scikit.RandomForest",
-    "hist_gradient_boosting": "scikit.HistGradientBoosting",
-    "xgboost": "xgboost.XGBoost",
-    "prophet": "prophet.Prophet",
-    "arima": "arima.Arima",
-    "lstm": "lstm.Lstm",
-}
-CLASSIFIERS = {
-    "majority": "classifiers.Majority",
-    "logistic": "classifiers.Logistic",
-    "random_forest": "classifiers.Forest",
-    "lightgbm": "classifiers.Boosting",
-}
-BY_PATH = "scikit.ByPath"
-# The library behind each adapter that is an extra of the same name.
-_EXTRAS = {"xgboost": "xgboost", "prophet": "prophet", "arima": "statsmodels", "lstm": "torch"}
-
-
-def adapter(place: str) -> type[Model]:
-    module, _, name = place.partition(".")
-    if module in _EXTRAS and find_spec(_EXTRAS[module]) is None:
-        raise UserError(
-            f"The model {module} needs {_EXTRAS[module]}, which is not installed. Install it with "
-            f"`pip install 'featurestore[{module}]'`, or in a checkout `uv sync --extra {module}`."
-        )
-    kind: type[Model] = getattr(import_module(f"featurestore.models.adapters.{module}"), name)
-    return kind
+FURTHER = OPTIONAL

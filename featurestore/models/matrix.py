@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from featurestore.features.catalog import Lag
-from featurestore.models.base import Fitted, Floats, Rows
+from featurestore.features.definitions import Lag
+from featurestore.models.base import Fitted
 from featurestore.models.baselines import Persistence
+from featurestore.models.rows import Floats, Rows
 
 
 def learn_columns(rows: Rows) -> Fitted:
     """The numeric features that vary over these rows, with their means and spreads."""
-    numeric = (f.name for f in rows.features if f.name != "holiday_name")
+    numeric = (feature.name for feature in rows.numeric_features)
     names = [name for name in numeric if rows.table[name].drop_nulls().n_unique() > 1]
     values = _with_stand_ins(names, rows)
     spreads = np.nanstd(values, axis=0)

@@ -1,16 +1,18 @@
 """Standardising, and then PCA, as a step before a model: `ridge:pca=0.9`."""
 
 from dataclasses import replace
-from typing import Annotated
+from datetime import datetime
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 from msgspec import Meta, Struct
 
-from featurestore.features.catalog import Feature, State
-from featurestore.models.base import Fitted, Floats, Model, Rows
-from featurestore.models.components import principal_components
+from featurestore.features.definitions import Feature, State
+from featurestore.models.base import Fitted, Forecast, Model, Needs
 from featurestore.models.matrix import learn_columns, standardised
+from featurestore.models.rows import Rows
+from featurestore.project import Target
 
 _INNER = "model/"
 
@@ -23,7 +25,7 @@ class Steps(Struct, frozen=True):
 
 
 class Prepared(Model, frozen=True):
-    """The steps learn from the rows of the fit alone, and the model sees only what they give."""
+    """A model behind those steps. They learn from the rows of the fit alone."""
 
     uses_features = True
 
@@ -34,24 +36,31 @@ class Prepared(Model, frozen=True):
     def is_saved(self) -> bool:
         return self.model.is_saved
 
-    def recent_values(self, interval_seconds: int) -> int:
-        return self.model.recent_values(interval_seconds)
+    @property
+    def quantile_levels(self) -> dict[str, float]:
+        return self.model.quantile_levels
 
-    def warm_up(self) -> None:
-        self.model.warm_up()
+    def needs(self, target: Target, interval_seconds: int) -> Needs:
+        return self.model.needs(target, interval_seconds)
 
     def fit(self, rows: Rows) -> Fitted:
         fitted, pca = learn_columns(rows), self.steps.pca
         if pca and len(fitted["columns"]):
-            found = principal_components(standardised(fitted, rows))
-            count = pca if isinstance(pca, int) else found.needed_for(pca)
-            fitted["axes"] = found.axes[:, :count]
-            fitted["variance"] = found.cumulative_variance[:count]
+            from sklearn.decomposition import PCA  # It takes a second to import.
+
+            count = min(pca, len(rows), len(fitted["columns"]))
+            found = PCA(count, svd_solver="covariance_eigh").fit(standardised(fitted, rows))
+            fitted["axes"] = found.components_.T
+            fitted["variance"] = found.explained_variance_ratio_.cumsum()
         learned = self.model.fit(_transformed(fitted, rows))
         return fitted | {_INNER + key: part for key, part in learned.items()}
 
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
-        return self.model.predict(_inner(fitted), _transformed(fitted, rows))
+    def update(self, fitted: Fitted, rows: Rows, until: datetime) -> tuple[Fitted, Any]:
+        return fitted, self.model.update(_inner(fitted), _transformed(fitted, rows), until)
+
+    def predict(self, state: tuple[Fitted, Any], rows: Rows) -> Forecast:
+        fitted, inner_state = state
+        return self.model.predict(inner_state, _transformed(fitted, rows))
 
     def facts(self, fitted: Fitted) -> dict[str, float]:
         facts = self.model.facts(_inner(fitted))

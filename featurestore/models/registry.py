@@ -13,7 +13,7 @@ from featurestore.models.base import Model
 from featurestore.models.baselines import LastWeek, Latest, Persistence
 from featurestore.models.blend.model import Blend
 from featurestore.models.boosting import Boosting
-from featurestore.models.further import BY_PATH, CLASSIFIERS, FURTHER, adapter
+from featurestore.models.optional import BY_PATH, CLASSIFIERS, OPTIONAL, adapter
 from featurestore.models.prepared import Prepared, Steps
 
 MODELS: dict[str, type[Model]] = {
@@ -36,7 +36,7 @@ def parse_model(written: str, classifies: bool = False) -> Model:
     name, *parts = written.split(":")
     parameters = dict(part.partition("=")[::2] for part in parts)
     steps = {key: parameters.pop(key) for key in Steps.__struct_fields__ if key in parameters}
-    core, adapters = ({}, CLASSIFIERS) if classifies else (MODELS, FURTHER)
+    core, adapters = ({}, CLASSIFIERS) if classifies else (MODELS, OPTIONAL)
     if name in core or name in adapters:
         model = _with(parameters, core.get(name) or adapter(adapters[name]), written)
     elif "." in name and not classifies:

@@ -1,16 +1,12 @@
-"""The one door to LightGBM: repeatable fits, on plain arrays, kept as text."""
+"""LightGBM behind one interface: repeatable fits, on plain arrays, kept as text."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from threading import Lock
 from types import ModuleType
 
 import numpy as np
-from numpy.typing import NDArray
 
 from featurestore.errors import UserError
-from featurestore.models.base import Floats
+from featurestore.models.rows import Floats, Singles
 
 _REPEATABLE = {
     "deterministic": True,
@@ -21,32 +17,10 @@ _REPEATABLE = {
 }
 
 
-_IMPORTING = Lock()
-_UNWANTED: list[str] = []
-
-
-def skip_wrappers() -> None:
-    """For a process that runs one model: LightGBM then loads without its scikit-learn and pandas
-    wrappers, which are nine tenths of the time that it takes."""
-    _UNWANTED[:] = ["sklearn", "pandas"]
-
-
-@contextmanager
-def _hidden(packages: list[str]) -> Iterator[None]:
-    absent = [] if "lightgbm" in sys.modules else [p for p in packages if p not in sys.modules]
-    sys.modules.update(dict.fromkeys(absent))  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        for package in absent:
-            del sys.modules[package]
-
-
 def library() -> ModuleType:
     """LightGBM, imported on first use because that takes over a second."""
     try:
-        with _IMPORTING, _hidden(_UNWANTED):
-            import lightgbm
+        import lightgbm
     except OSError as error:
         raise UserError(
             f"LightGBM cannot load a system library that it needs: {error}. It uses OpenMP: install "
@@ -56,18 +30,27 @@ def library() -> ModuleType:
     return lightgbm
 
 
-def grow(inputs: NDArray[np.float32], target: Floats, rounds: int, **parameters: object) -> str:
+def import_without_wrappers() -> None:
+    """Imports LightGBM as if scikit-learn and pandas were not installed, in a tenth of the time.
+
+    Its wrappers for those two are then lost to this process, so only a program may ask for it.
+    """
+    hidden = [package for package in ("sklearn", "pandas") if package not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        library()
+    finally:
+        for package in hidden:
+            del sys.modules[package]
+
+
+def grow(inputs: Singles, target: Floats, rounds: int, **parameters: object) -> str:
     lightgbm = library()
     settings = {**_REPEATABLE, **parameters}
     booster = lightgbm.train(settings, lightgbm.Dataset(inputs, target), rounds)
     return str(booster.model_to_string())
 
 
-def apply(model: str, inputs: NDArray[np.float32]) -> Floats:
+def apply(model: str, inputs: Singles) -> Floats:
     booster = library().Booster(model_str=model)
     return np.asarray(booster.predict(inputs, num_threads=1), dtype=np.float64)
-
-
-def warm_up() -> None:
-    with suppress(UserError):  # The first fit will say so.
-        library()

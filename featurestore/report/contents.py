@@ -11,7 +11,7 @@ from featurestore.checks.quality.review import review
 from featurestore.compute.progress import track
 from featurestore.datasets.training_sets import Days, task_dataset
 from featurestore.errors import UserError, suggest
-from featurestore.forecast.explaining import explain
+from featurestore.forecast.explaining import importance
 from featurestore.project import Project
 from featurestore.report.error_figures import Backtest
 from featurestore.report.feature_figures import importance_figures, overlap_figures
@@ -19,10 +19,9 @@ from featurestore.report.load_figures import coverage_figure, load_figures
 from featurestore.report.page import Section, render
 from featurestore.report.verdict import MOST_ROWS, series_section, verdict
 from featurestore.runs.saved import Run
-from featurestore.sql import literal, statement
-from featurestore.stages.examples import Examples
+from featurestore.sql import statement
+from featurestore.stages.reader import Reader
 from featurestore.storage.database import Connection, frame, newest_build
-from featurestore.storage.results import attach_results
 
 _MOST_SERIES = 10
 
@@ -30,13 +29,14 @@ _MOST_SERIES = 10
 def write_up(
     db: Connection,
     store: Path,
-    results: Path,
     project: Project,
     run: Run | None,
     series: Sequence[str],
 ) -> str:
-    """The page. It looks closely at the given series, by default the largest."""
-    attach_results(db, results)
+    """The page. It looks closely at the given series, by default the largest.
+
+    `db` has the results attached.
+    """
     sections, text = (
         [],
         "There is no run yet, so this page shows only the data. Make one with `fs train`.",
@@ -44,7 +44,7 @@ def write_up(
     subtitle = f"Build {newest_build(db)}."
     scored: list[str] = []
     if run:
-        scores = frame(db, f"from results.scores where run_id = {run.run_id}")
+        scores = frame(db, "from results.scores where run_id = :run", run=run.run_id)
         scored = scores["series"].unique().to_list()
         text, summary = verdict(run, scores)
         sections = [summary, *([series_section(run, scores)] if len(scored) > 1 else [])]
@@ -52,7 +52,7 @@ def write_up(
     names = _chosen(db, series, scored)
     pictures = []
     for name in track(names, "Drawing"):
-        readings = frame(db, f"from readings where series = {literal(name)} order by valid_at")
+        readings = frame(db, "from readings where series = :name order by valid_at", name=name)
         if run and name in scored:
             sections += _backtest_sections(db, project, run, name, readings)
         sections.append(Section(f"Load of {name}", figures=list(load_figures(readings, project))))
@@ -66,7 +66,8 @@ def write_up(
 def _chosen(db: Connection, asked: Sequence[str], scored: list[str]) -> list[str]:
     query = "select series from clean.load group by series order by median(abs(load)) desc, series"
     known = frame(db, query)["series"].to_list()
-    for name in sorted(set(asked) - set(known)):
+    if unknown := sorted(set(asked) - set(known)):
+        name = unknown[0]
         raise UserError(f'There is no series "{name}". {suggest(name, known)}')
     if len(set(asked)) > _MOST_SERIES:
         raise UserError(f"A report looks closely at up to {_MOST_SERIES} series. Choose fewer.")
@@ -82,11 +83,11 @@ def _backtest_sections(
     errors = Section(f"{run.best_model} on {series}", figures=list(backtest.figures(readings)))
     features = Section(f"Features of {series}")
     try:
-        examples = run.examples(db, project, run.best_model)
-        important = _add_importance(features, run, examples, series)
-        task = structs.replace(examples.task, series=[series])
+        problem = run.problem(db, project, run.best_model)
+        important = _add_importance(features, run, Reader(db, problem), series)
+        task = structs.replace(problem.task, series=[series])
         own = pl.concat(
-            task_dataset(db, project, task, examples.features, run.weather, Days(None, None))
+            task_dataset(db, project, task, problem.features, run.weather, Days(None, None))
         )
         features.figures += overlap_figures(own, important)
     except UserError as error:
@@ -94,8 +95,8 @@ def _backtest_sections(
     return [errors, features]
 
 
-def _add_importance(section: Section, run: Run, examples: Examples, series: str) -> list[str]:
-    table = explain(run, examples, [series], None).table
+def _add_importance(section: Section, run: Run, reader: Reader, series: str) -> list[str]:
+    table = importance(run, reader, [series]).table
     section.figures += importance_figures(table, run.best_model, run.unit)
     return table["feature"].to_list()
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import scale
 
-from featurestore.models.components import cumulative_variance
 from featurestore.report import figures
 from featurestore.report.figures import BLUE, GREEN, GREY, ORANGE, Figure, axes, line
 
@@ -34,9 +35,10 @@ def overlap_figures(rows: pl.DataFrame, important: list[str]) -> Iterator[Figure
     names = [c.name for c in complete if c.n_unique() > 1 and c.name != "actual"]
     if len(names) < 2 or complete["actual"].n_unique() < 2:
         return
-    share = 100 * cumulative_variance(complete.select(names).to_numpy())
+    components = PCA().fit(scale(complete.select(names).to_numpy()))
+    share = 100 * components.explained_variance_ratio_.cumsum()
     needed = int(np.searchsorted(share, 90)) + 1
-    counts = range(1, len(names) + 1)
+    counts = range(1, len(share) + 1)
     yield Figure(
         "Principal components",
         f"Standardised, these {len(names)} features need {needed} for 90% of their variance.",

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from featurestore.backtest.scores import mean_scores
 from featurestore.report.error_figures import errors_across_series, models_compared
 from featurestore.report.page import Section, shown
 from featurestore.runs.saved import Run
@@ -26,14 +27,15 @@ def verdict(run: Run, scores: pl.DataFrame) -> tuple[str, Section]:
     label = pl.format("{} ({})", "model", "weather") if len(modes) > 1 else pl.col("model")
     means = (
         scores.group_by("model", "weather")
-        .agg(pl.mean("mae", "rmse", "mape", "bias", "coverage", "skill"))
+        .agg(mean_scores("mae", "rmse", "mape", "wape", "bias", "coverage", "skill"))
         .with_columns(label=label)
         .sort("mae", "model")
     )
     # Of a cold start's two bounds, lead with the one that promises less.
     errors = {row["model"]: row for row in means.filter(weather=modes[0]).iter_rows(named=True)}
     best = errors[run.best_model]
-    percent = "" if best["mape"] is None else f" ({shown(best['mape'])}%)"
+    relative = "wape" if means["mape"].has_nulls() else "mape"
+    percent = "" if best[relative] is None else f" ({shown(best[relative])}%)"
     others = [
         name
         for name in errors
@@ -51,7 +53,7 @@ def verdict(run: Run, scores: pl.DataFrame) -> tuple[str, Section]:
     table = means.select(
         pl.col("label").alias("Model"),
         *(pl.col(name).alias(f"{name.upper()} ({unit})") for name in ("mae", "rmse")),
-        pl.col("mape").alias("MAPE (%)"),
+        pl.col(relative).alias(f"{relative.upper()} (%)"),
         pl.col("bias").alias(f"Bias ({unit})"),
         pl.col("skill").alias("Skill (%)"),
         pl.col("coverage").alias("Coverage (%)"),

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from featurestore.models.base import Rows
+from featurestore.models.rows import Rows
 from featurestore.project import DAY, HOUR
 from featurestore.stages.fallbacks import SLACK_HOURS
 

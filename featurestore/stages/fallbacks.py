@@ -1,109 +1,130 @@
-"""Which inputs a row lacks, and which features a model can still use without them."""
+"""Which inputs a row is missing, and which features a model can still use without them."""
 
-from dataclasses import dataclass, replace
-from math import inf
+from dataclasses import replace
+from enum import IntFlag, auto
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
+from msgspec import Struct
 
-from featurestore.features.catalog import Feature, Lag, State, Timing, Window
-from featurestore.models.base import Rows
+from featurestore.features.definitions import WEATHER_AGE, Feature, Lag, State, Window
+from featurestore.models.rows import Flags, Integers, Rows
 from featurestore.project import DAY, HOUR
 
-_WEEK = 7 * DAY
 # Load this much older than usual is stale. Interpolation and late runs make a little slack normal.
 SLACK_HOURS = 3
+_WEATHER_SLACK_HOURS = 24
+_WEEK = 7 * DAY
 
-NO_WEATHER, STALE_LOAD, NO_LOAD = "no_weather", "stale_load", "no_load"
-STALE_WEATHER, _WEATHER_SLACK_HOURS = "stale_weather", 24
-# By 3 * load + weather, where each is 0 if it is as usual, 1 if stale and 2 if missing.
-_LACKS = pl.Series(
-    "fallback",
-    [
-        "+".join(filter(None, (load, weather)))
-        for load in ("", STALE_LOAD, NO_LOAD)
-        for weather in ("", STALE_WEATHER, NO_WEATHER)
-    ],
+
+class Fallback(IntFlag):
+    """Why a row is not an ordinary forecast. Rows hold any mix of these in their column `fallback`."""
+
+    STALE_LOAD = auto()
+    NO_LOAD = auto()
+    STALE_WEATHER = auto()
+    NO_WEATHER = auto()
+    SHORT_HISTORY = auto()
+    PERSISTENCE = auto()
+
+    @property
+    def label(self) -> str | None:
+        """As users see it, such as `stale_load+no_weather`."""
+        return "+".join(str(reason.name).lower() for reason in self) or None
+
+
+NONE = Fallback(0)
+# Without these, a model that uses features is fitted again on the features that are left.
+MISSING_INPUTS = (
+    Fallback.STALE_LOAD | Fallback.NO_LOAD | Fallback.STALE_WEATHER | Fallback.NO_WEATHER
 )
 
-WEATHER_AGE = Feature(
-    "weather age",  # No feature of the catalog can have this name.
-    "weather",
-    Timing("(epoch(asked.issued_at) - epoch(weather_state.valid_at)) / 3600", False, "weather"),
-    "h",
-    "Time from the newest observed weather to the issue.",
-)
 
+class TrainingProfile(Struct, frozen=True):
+    """What the rows of a fit normally had. An age is None where they had no such input."""
 
-@dataclass(frozen=True)
-class Usual:
-    """What the rows of a fit normally had."""
-
-    load_age_hours: float
+    load_age_hours: float | None
+    weather_age_hours: float | None
     has_target_weather: bool
     longest_lead_hours: float
-    weather_age_hours: float = inf
 
     @staticmethod
-    def of(rows: Rows) -> "Usual":
-        key = target_weather(rows.features)
-        age, lead, weather = rows.table.select(
-            pl.col(rows.own("age_hours")).quantile(0.9, "higher"),
-            pl.col("lead_hours").max(),
-            pl.col(key).is_not_null().mean() > 0.5 if key else pl.lit(False),
-        ).row(0)
-        has_age = WEATHER_AGE.name in rows.table.columns
-        weather_age = rows.table[WEATHER_AGE.name].quantile(0.5, "higher") if has_age else None
-        ages = [inf if hours is None else hours for hours in (age, weather_age)]
-        return Usual(ages[0], bool(weather), lead or 0.0, ages[1])
+    def of(rows: Rows) -> "TrainingProfile":
+        table, key = rows.table, target_weather(rows.features)
+        weather_ages = table.get_column(WEATHER_AGE.name, default=pl.Series(dtype=pl.Float64))
+        return TrainingProfile(
+            load_age_hours=table[rows.own("age_hours")].quantile(0.9, "higher"),
+            weather_age_hours=weather_ages.quantile(0.5, "higher"),
+            has_target_weather=key is not None and 2 * table[key].count() > len(rows),
+            longest_lead_hours=float(rows.column("lead_hours").max(initial=0)),
+        )
 
-    def lacks(self, rows: Rows) -> pl.Series:
-        """For each row, what it lacks, such as `stale_load+no_weather`; empty for nothing."""
-        late = rows.column(rows.own("age_hours")) - self.load_age_hours
+    def missing_inputs(self, rows: Rows) -> dict[Fallback, Flags]:
+        """Which rows are missing each input that the fit had."""
+        age = rows.column(rows.own("age_hours"))
+        late = age - (np.inf if self.load_age_hours is None else self.load_age_hours)
         slack = max(SLACK_HOURS, rows.interval_seconds / HOUR / 2)
+        has_load = late <= _WEEK / HOUR
         is_stale = (late > slack) | np.isnan(rows.column(rows.own("latest")))
-        load = np.where(late <= _WEEK / HOUR, is_stale, 2)
-        key = target_weather(rows.features)
-        if self.has_target_weather and key:
-            weather = 2 * np.isnan(rows.column(key))
-        else:
-            weather = 1 * (self._is_weather_stale(rows) & (not self.has_target_weather))
-        lacks: pl.Series = _LACKS[3 * load + weather]
-        return lacks
+        missing = {Fallback.STALE_LOAD: has_load & is_stale, Fallback.NO_LOAD: ~has_load}
+        if not self.has_target_weather:
+            missing[Fallback.STALE_WEATHER] = self._is_weather_stale(rows)
+        elif key := target_weather(rows.features):
+            missing[Fallback.NO_WEATHER] = np.isnan(rows.column(key))
+        return missing
 
     def without_stale_weather(self, rows: Rows) -> Rows:
-        """Beside a weather forecast, old observations need only be kept from passing for new."""
+        """The rows with old observations as unknown, so that they do not pass for new."""
         if not (is_stale := self._is_weather_stale(rows)).any():
             return rows
         state = [f.name for f in rows.features if f.group == "weather" and f.kind == "state"]
-        fresh = pl.when(pl.Series(~is_stale)).then(pl.col(state))
-        return replace(rows, table=rows.table.with_columns(fresh))
+        return rows.with_columns(pl.when(pl.Series(~is_stale)).then(pl.col(state)))
 
-    def _is_weather_stale(self, rows: Rows) -> NDArray[np.bool_]:
-        if self.weather_age_hours == inf:
-            return np.zeros(rows.table.height, bool)
+    def _is_weather_stale(self, rows: Rows) -> Flags:
+        if self.weather_age_hours is None:
+            return np.zeros(len(rows), bool)
         return rows.column(WEATHER_AGE.name) > self.weather_age_hours + _WEATHER_SLACK_HOURS
 
-    def features_without(self, lacks: str, features: list[Feature]) -> list[Feature]:
-        return [f for f in features if all(self._survives(f, lack) for lack in lacks.split("+"))]
+    def without(self, missing: Fallback, rows: Rows) -> Rows:
+        """The rows with only the features that do not depend on those inputs."""
+        kept = [
+            feature
+            for feature in rows.features
+            if not any(self._depends_on(one, feature, rows.grid_seconds) for one in missing)
+        ]
+        return replace(rows, features=kept) if missing else rows
 
-    def _survives(self, feature: Feature, lack: str) -> bool:
-        if feature.group == "custom":  # It describes the newest interval known.
-            return lack not in (STALE_LOAD, NO_LOAD)
-        if lack == STALE_WEATHER:
-            return feature.group != "weather"
-        if lack == NO_WEATHER and feature.group == "weather":
-            match feature.definition:
-                case Lag(span=span):
-                    return span is not None and span.seconds > self.longest_lead_hours * HOUR + DAY
-            return not isinstance(feature.definition, Window)
-        if lack == STALE_LOAD and feature.group == "load":
-            match feature.definition:
-                case Lag(span=span):
-                    return span is not None and span.seconds >= _WEEK
-            return isinstance(feature.definition, State) and feature.name.endswith("_168h")
-        return not (lack == NO_LOAD and feature.group == "load")
+    def _depends_on(self, missing: Fallback, feature: Feature, grid_seconds: int) -> bool:
+        match missing, feature.group, feature.definition:
+            case Fallback.STALE_LOAD, "load", Lag(span=span) if span:
+                return span.seconds < _WEEK
+            case Fallback.STALE_LOAD, "load", State(subject=subject, steps=steps):
+                return steps * (DAY if subject == "energy" else grid_seconds) != _WEEK
+            # A user's feature describes the newest interval known.
+            case Fallback.STALE_LOAD | Fallback.NO_LOAD, "load" | "custom", _:
+                return True
+            case Fallback.NO_WEATHER, "weather", Lag(span=span):
+                return span is None or span.seconds <= self.longest_lead_hours * HOUR + DAY
+            case (Fallback.NO_WEATHER, "weather", Window()) | (
+                Fallback.STALE_WEATHER,
+                "weather",
+                _,
+            ):
+                return True
+        return False
+
+
+def flagged(rows: Rows, reasons: dict[Fallback, Flags]) -> Rows:
+    """The rows with these reasons added to their `fallback`."""
+    found = fallbacks_of(rows)
+    for reason, applies in reasons.items():
+        found = found | np.where(applies, reason.value, 0)
+    return rows.with_columns(pl.Series("fallback", found))
+
+
+def fallbacks_of(rows: Rows) -> Integers:
+    found = rows.table.get_column("fallback", default=None)
+    return np.zeros(len(rows), np.int64) if found is None else found.to_numpy()
 
 
 def target_weather(features: list[Feature]) -> str | None:

@@ -1,81 +1,87 @@
-"""A model's file: a zip with a folder per series (in hex, as names are any text) of text and arrays."""
+"""A model's file: a zip with a folder for each series' fit.
+
+A folder's name is the series' in hex, as names are any text. It holds `profile.json`, and under
+`fitted/` the fit's arrays (`.npy`) and text (`.txt`).
+"""
 
 import io
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
 
+import msgspec
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
-from featurestore.models.base import Model
-from featurestore.stages.fallbacks import Usual
-from featurestore.stages.forecaster import Forecaster
+from featurestore.models.base import Fitted, Model
+from featurestore.stages.case import Case
+from featurestore.stages.fallbacks import TrainingProfile
+from featurestore.stages.path import fit
+
+Members = dict[str, bytes]
+"""Some of a zip's files, by name."""
+
+# Raise it when the stages would give a model other rows, or this file's layout changes. Saved runs
+# are then fitted again.
+STAGES_VERSION = 1
+_PROFILE, _FITTED = "profile.json", "fitted/"
 
 
-def members(series: str, model: str, forecaster: Forecaster) -> pl.DataFrame:
-    """(model, member, content): what a fit adds to its model's file."""
-    rows = []
-    for key, part in forecaster.to_arrays().items():
-        content = io.BytesIO()
+def fit_members(model: Model, case: Case) -> Members:
+    """Fits the model, and gives what that adds to its file."""
+    members = {_PROFILE: msgspec.json.encode(case.profile)}
+    fitted = fit(model, case) if model.is_saved else None
+    for key, part in (fitted or {}).items():
         if isinstance(part, str):
-            content.write(part.encode())
+            members[f"{_FITTED}{key}.txt"] = part.encode()
         else:
-            np.save(content, part, allow_pickle=False)
-        member = f"{series.encode().hex()}/{key}.{'txt' if isinstance(part, str) else 'npy'}"
-        rows.append((model, member, content.getvalue()))
-    return pl.DataFrame(rows, ["model", "member", "content"], orient="row")
+            np.save(content := io.BytesIO(), part, allow_pickle=False)
+            members[f"{_FITTED}{key}.npy"] = content.getvalue()
+    return {f"{case.series.encode().hex()}/{name}": content for name, content in members.items()}
 
 
-@contextmanager
-def writing_models(files: dict[str, Path]) -> Iterator[Callable[[pl.DataFrame], None]]:
-    """Gives a function that takes `members`."""
-    archives: dict[str, ZipFile] = {}
-
-    def keep(fits: pl.DataFrame) -> None:
-        for model, member, content in fits.iter_rows(buffer_size=16):
-            packing = ZIP_DEFLATED if member.endswith(".txt") else ZIP_STORED
-            archives[model].writestr(member, content, packing, 1)
-
-    with ExitStack() as stack:
-        for model, file in files.items():
-            file.parent.mkdir(parents=True, exist_ok=True)
-            archives[model] = stack.enter_context(ZipFile(file, "w"))
-        yield keep
+def add_members(archive: ZipFile, members: Members) -> None:
+    for name, content in members.items():
+        packing = ZIP_STORED if name.endswith(".npy") else ZIP_DEFLATED  # Numbers hardly shrink.
+        archive.writestr(name, content, packing, compresslevel=1)
 
 
 @dataclass(frozen=True)
 class SavedFits:
-    """One model's. A series that its run did not have is not among the `members`."""
+    """An open model file. `members` has the names in each series' folder."""
 
-    model: Model
     archive: ZipFile
     members: dict[str, list[str]]
 
-    def forecaster(self, series: str) -> Forecaster | None:
-        arrays = {m.rpartition(".")[0]: self._read(series, m) for m in self.members.get(series, [])}
-        return Forecaster.from_arrays(self.model, arrays) if arrays else None
+    def profile(self, series: str) -> TrainingProfile:
+        return msgspec.json.decode(self._read(series, _PROFILE), type=TrainingProfile)
 
-    def usual(self, series: str) -> Usual:
-        return Forecaster.from_arrays(self.model, {"usual": self._read(series, "usual.npy")}).usual
+    def fitted(self, series: str) -> Fitted | None:
+        """None where the file has no fit, as for a model that is not saved."""
+        fitted: Fitted = {}
+        for member in self.members.get(series, []):
+            if member.startswith(_FITTED):
+                key, _, ending = member.removeprefix(_FITTED).rpartition(".")
+                content = self._read(series, member)
+                is_text = ending == "txt"
+                fitted[key] = (
+                    content.decode()
+                    if is_text
+                    else np.load(io.BytesIO(content), allow_pickle=False)
+                )
+        return fitted or None
 
-    def _read(self, series: str, member: str) -> NDArray[Any] | str:
-        content = self.archive.read(f"{series.encode().hex()}/{member}")
-        if member.endswith(".txt"):
-            return content.decode()
-        array: NDArray[Any] = np.load(io.BytesIO(content), allow_pickle=False)
-        return array
+    def _read(self, series: str, member: str) -> bytes:
+        return self.archive.read(f"{series.encode().hex()}/{member}")
 
 
 @contextmanager
-def reading_model(file: Path, model: Model) -> Iterator[SavedFits]:
-    with ZipFile(file) as archive:
+def reading_model(file: Path | None) -> Iterator[SavedFits]:
+    """The fits in a file. Without a file there are none."""
+    with ZipFile(file) if file else ZipFile(io.BytesIO(), "w") as archive:
         members: dict[str, list[str]] = {}
         for name in archive.namelist():
             folder, _, member = name.partition("/")
             members.setdefault(bytes.fromhex(folder).decode(), []).append(member)
-        yield SavedFits(model, archive, members)
+        yield SavedFits(archive, members)

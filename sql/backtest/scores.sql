@@ -2,28 +2,51 @@
 -- Grain: (series, model).
 -- Units: the target's for mae, rmse, bias, peak_mae and pinball; hours for peak_hour_mae; else percent.
 -- Input: predictions (series, model, issued_at, target_at, forecast, actual, and any quantiles).
-with errors as (
+-- An actual under a millionth of its series' mean size is rounding dust, and counts as zero.
+with sizes as (
+    select series, 1e-6 * avg(abs(actual)) as dust, min(actual) as lowest
+    from predictions
+    group by all
+),
+
+errors as (
     select
         series::varchar as series, model::varchar as model, count(*) as rows,
         avg(abs(forecast - actual)) as mae,
         sqrt(avg((forecast - actual) ^ 2)) as rmse,
-        100 * avg(abs((forecast - actual) / actual)) filter (actual != 0) as mape,
-        count(*) filter (actual = 0) as mape_left_out,
+        -- A series that goes below zero passes through it, where a percentage means nothing.
+        100 * avg(abs(forecast - actual) / actual) filter (actual > dust and lowest >= -dust) as mape,
+        count(*) filter (abs(actual) <= dust) as mape_left_out,
         100 * sum(abs(forecast - actual)) / nullif(sum(abs(actual)), 0) as wape,
         avg(forecast - actual) as bias,
         avg(list_avg([$losses]::double[])) as pinball,
         100 * avg(($in_band)::integer) as coverage
     from predictions
+    join sizes using (series)
     group by all
 ),
 
--- A target that was forecast many times counts towards its day's peak once, by its last forecast.
-targets as (
+dated as (
     select
-        series::varchar as series, model::varchar as model, target_at,
-        arg_max(forecast, issued_at) as forecast, any_value(actual) as actual
+        series::varchar as series, model::varchar as model, c.local_date,
+        issued_at, target_at, forecast, actual,
+        issued_at <= target_at - to_minutes(c.minute_of_day) as is_before_day
     from predictions
-    group by all
+    left join meta.series as s using (series)
+    left join features.calendar as c on c.calendar = s.calendar and c.valid_at = target_at
+),
+
+-- A day's curve is the last one issued before the day began. A target that was not forecast by
+-- then counts by its first forecast.
+curves as (
+    select
+        series, model, local_date, target_at, any_value(actual) as actual,
+        coalesce(max(issued_at) filter (is_before_day), min(issued_at)) as issued_at,
+        coalesce(
+            arg_max(forecast, issued_at) filter (is_before_day), arg_min(forecast, issued_at)
+        ) as forecast
+    from dated
+    group by series, model, local_date, target_at
 ),
 
 days as (
@@ -31,11 +54,10 @@ days as (
         series, model, max(forecast) - max(actual) as peak_error,
         epoch(arg_max(target_at, (forecast, -epoch(target_at))))
         - epoch(arg_max(target_at, (actual, -epoch(target_at)))) as seconds_off
-    from targets
-    left join meta.series as s using (series)
-    left join features.calendar as c on c.calendar = s.calendar and c.valid_at = target_at
-    group by series, model, c.local_date
-    having count(*) > 1
+    from curves
+    group by series, model, local_date
+    -- A curve patched together from many issues follows the load, and so has seen its peak.
+    having count(*) > 1 and count(distinct issued_at) <= 2
 ),
 
 peaks as (

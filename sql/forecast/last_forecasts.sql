@@ -5,7 +5,7 @@
 select f.*, label.value as actual, c.local_date, c.hour, c.is_holiday
 from (
     from results.forecasts
-    where task = $task
+    where task = :task
     qualify rank() over (
         partition by series, scheduled_at
         order by

@@ -2,7 +2,9 @@
 -- Grain: (series, issued_at, target_at).
 -- Input: live (series, issued_at, scheduled_at, target_at).
 with changed as (
-    select distinct series, step from history.$target where available_at > $cut_off and $among
+    select distinct series, step
+    from history.$target
+    where available_at > :cut_off and series between :first and :last
 ),
 
 since_cut_off as (
@@ -11,9 +13,9 @@ since_cut_off as (
         arg_min(value, available_at) as first_actual, min(available_at) as first_actual_at
     from history.$target
     semi join changed using (series, step)
-    where measure = '$target' and quality = 'observed' and $among
+    where measure = '$target' and quality = 'observed' and series between :first and :last
     group by all
-    having first_actual_at > $cut_off and first_actual_at <= $known_at
+    having first_actual_at > :cut_off and first_actual_at <= :at
 )
 
 select

@@ -6,7 +6,8 @@ with labelled as (
     select
         *,
         ((epoch(target_at) - epoch(scheduled_at)) // 3600)::integer as lead_hours,
-        actual = max(actual) over (partition by series, model, scheduled_at, local_date) as is_peak
+        actual = max(actual) over (partition by series, model, scheduled_at, local_date) as is_peak,
+        1e-6 * avg(abs(actual)) over (partition by series) as dust  -- As in backtest/scores.sql.
     from predictions
 ),
 
@@ -21,7 +22,7 @@ long as (
 select
     part.by as by, part.value as value, model, count(*) as rows,
     avg(abs(forecast - actual)) as mae,
-    100 * avg(abs((forecast - actual) / actual)) filter (actual != 0) as mape,
+    if((select bool_or(actual < -dust) from labelled), null, 100 * avg(abs(forecast / actual - 1)) filter (actual > dust)) as mape,
     avg(forecast - actual) as bias,
     100 * avg(in_band::integer) as coverage
 from long

@@ -8,7 +8,8 @@ with promoted as (
 
 select
     r.run_id, r.task, r.trained_at, r.cut_off, r.test_from, r.test_to, s.weather, s.model,
-    count(*) as series, avg(s.mae) as mae, avg(s.rmse) as rmse, avg(s.mape) as mape,
+    count(*) as series, avg(s.mae) as mae, avg(s.rmse) as rmse, if(count(s.mape) = count(*), avg(s.mape), null) as mape,
+    avg(s.wape) as wape,
     avg(s.coverage) as coverage, avg(s.skill) as skill,
     s.model = r.best_model as is_best,
     (r.run_id, s.model) in (from promoted) as is_promoted

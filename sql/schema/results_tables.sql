@@ -13,7 +13,8 @@ create table scores (
 );
 
 create table models (
-    run_id integer, model varchar, file varchar, checksum varchar
+    run_id integer, model varchar, file varchar, checksum varchar,
+    model_version varchar, inputs json
 );
 
 create table promotions (
@@ -26,7 +27,7 @@ create table forecasts (
     issued_at timestamptz, scheduled_at timestamptz, target_at timestamptz,
     forecast double, fallback varchar, weather varchar,
     run_id integer, build_id integer, stored_at timestamptz,
-    q05 double, q10 double, q50 double, q90 double, q95 double
+    q05 double, q10 double, q50 double, q90 double, q95 double, weather_run_age_hours double
 );
 
 create schema meta;

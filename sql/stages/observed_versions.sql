@@ -2,4 +2,4 @@
 -- Grain: (series, target_at, available_at).
 select series, valid_at as target_at, available_at, value
 from history.$target
-where $among and measure = '$target' and quality = 'observed'
+where series in :series and measure = '$target' and quality = 'observed'

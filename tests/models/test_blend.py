@@ -8,7 +8,7 @@ from support import DAY, HOUR, utc, weather_source
 from threadpoolctl import threadpool_limits
 
 from featurestore import Store
-from featurestore.models.blend.quantiles import uncrossed
+from featurestore.models.blend.conformal import uncrossed
 
 QUANTILES = ["q05", "q10", "q50", "q90", "q95"]
 NOISE_MAE = 10 * np.sqrt(2 / np.pi)

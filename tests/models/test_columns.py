@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from featurestore import UserError
-from featurestore.features.catalog import Feature, Lag
-from featurestore.models.base import Rows
+from featurestore.features.definitions import Feature, Lag
 from featurestore.models.registry import parse_model
+from featurestore.models.rows import Rows
 
 FEATURES = [Feature(name, "weather", Lag("weather", name), "", "") for name in ("temp", "lag")]
 

@@ -2,8 +2,12 @@
 
 import json
 
+import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from support import utc
+
+from featurestore.storage.publishing import sole_writer
 
 TRAINED = utc("2023-11-02T14:00")
 
@@ -63,6 +67,72 @@ def test_a_run_whose_inputs_changed_meaning_is_refused(utility, change, says):
         message = utility.fs(*command, exits=2).stderr
         assert says in message
         assert "fs train" in message
+
+
+STATIONS = {"station": "station", "time": "time", "temperature": "temp_c"}
+OBSERVED = STATIONS | {"path": "weather.parquet", "delay": "1h"}
+RUNS = STATIONS | {"path": "weather_forecasts.parquet", "issued_at": "issued_at", "delay": "4h"}
+METERS = {"path": "load.parquet", "time": "hour_starting", "value": "mw", "series": "zone"}
+
+
+@pytest.mark.parametrize("change", ["unit", "stations", "restated"])
+def test_a_run_whose_sources_changed_is_fitted_again_as_of_its_cut_off(utility, change):
+    utility.fs("runs", "promote", 1, "--model", "lightgbm")
+    before = utility.store.forecast(at=TRAINED)
+    first = utility.tables["weather"]["station"].min()
+    changes = {
+        "unit": {
+            "weather": {"w": OBSERVED | {"unit": "F"}},
+            "weather_forecast": {"f": RUNS | {"unit": "F"}},
+        },
+        "stations": {"region": {"all": {"series": ["city"], "stations": [first]}}},
+        "restated": {"load": {"meters": METERS | {"delay": "1h", "stamps": "end"}}},
+    }
+    utility.set_up(**changes[change]).fs("build", "--at", TRAINED)
+
+    result = utility.fs("forecast", "--at", TRAINED, "--json", exits=3)
+    assert "fitted again as of its cut-off" in result.stderr and "city" in result.stderr
+    refitted = utility.fs("forecast", "--at", TRAINED, "--json")  # The new fit is kept.
+    assert json.loads(refitted.stdout)["forecasts"] == json.loads(result.stdout)["forecasts"]
+    found = utility.store.forecast(at=TRAINED)
+    assert not found.equals(before)
+    if change != "restated":  # There the newest label has moved, and a new run's cut-off with it.
+        utility.store.train(models=["lightgbm"])
+        assert_frame_equal(found, utility.store.forecast(at=TRAINED, run=2))
+
+
+def test_a_forecast_that_cannot_be_stored_is_still_given(utility, monkeypatch):
+    expected = utility.store.forecast(at=TRAINED)
+    monkeypatch.setenv("FEATURESTORE_LOCK_WAIT", "0")
+    with sole_writer(utility.store.results):
+        result = utility.fs("forecast", "--at", TRAINED, "--json", exits=3)
+        with pytest.warns(UserWarning, match="not stored"):
+            assert_frame_equal(utility.store.forecast(at=TRAINED), expected)
+    assert "not stored" in result.stderr
+    issued = json.loads(result.stdout)
+    assert issued["forecast_id"] is None
+    assert pl.DataFrame(issued["forecasts"])["forecast"].equals(expected["forecast"])
+
+
+def test_definitions_are_stored_in_a_form_of_their_own(utility):
+    [(stored,)] = utility.rows("select features from runs")
+    forms, grid = json.loads(stored), {"interval": 3600}
+    assert (
+        forms["load_lag_7d"]
+        == {"kind": "lag", "of": "load.load", "span": "7d", "unit": "MW"} | grid
+    )
+    assert (
+        forms["hdd_mean_24h"]
+        == {
+            "kind": "window mean",
+            "of": "weather.temperature",
+            "steps": 24,
+            "degrees": "hdd 18",
+            "unit": "°C",
+        }
+        | grid
+    )
+    assert len({json.dumps(form) for form in forms.values()}) == len(forms)
 
 
 def test_a_damaged_model_and_a_time_before_the_cut_off_are_refused(utility):

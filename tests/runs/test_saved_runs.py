@@ -2,22 +2,14 @@
 
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from support import DAY, Project, hours, load_source, utc
+from support import DAY, DAY_AHEAD, Project, hours, load_source, utc
 
-from featurestore import UserError
-from featurestore.datasets.tasks import task_spine
-from featurestore.models.registry import MODELS, parse_model
-from featurestore.project import parse_project
-from featurestore.runs.saved import read_run
-from featurestore.stages.forecaster import Forecaster
-from featurestore.stages.model_files import reading_model
-from featurestore.storage.database import open_store
+from featurestore.models.registry import MODELS
 
 
 def test_every_score_equals_its_definition(town):
@@ -42,7 +34,13 @@ def test_every_score_equals_its_definition(town):
 
 @pytest.mark.parametrize(
     ("actuals", "expected"),
-    [([100, 0, -50], (10, 20, 15, 1, 10)), ([0, 0, 0], (10, None, None, 3, 10))],
+    [
+        ([100, 0, 50], (10, 20, 15, 1, 10)),
+        ([100, 1e-16, 50], (10, 20, 15, 1, 10)),
+        ([100, -1e-16, 50], (10, 20, 15, 1, 10)),
+        ([100, 0, -50], (10, 20, None, 1, 10)),
+        ([0, 0, 0], (10, None, None, 3, 10)),
+    ],
 )
 def test_scores_with_zero_and_negative_load(project, actuals, expected):
     task = {"t": {"issue": "00:00", "horizon": "3h"}}
@@ -53,6 +51,31 @@ def test_scores_with_zero_and_negative_load(project, actuals, expected):
     scores = project.store.train(models=["persistence"], test_from="2024-01-02").scores
     found = scores.filter(model="persistence")["mae", "wape", "mape", "mape_left_out", "bias"]
     assert found.row(0) == pytest.approx(expected)
+
+
+def test_tables_show_wape_for_a_series_that_goes_below_zero(project):
+    project.configure(load={"a": load_source(series="name")}, task=DAY_AHEAD)
+    times = hours("2024-01-01", 24 * 12)
+    rows = [
+        (n, t, level + t.hour + t.day) for n, level in (("up", 50), ("net", -20)) for t in times
+    ]
+    project.write("load.csv", "name,time,mw", rows)
+    project.fs("build")
+    for command in (["train", "--model", "last_week"], ["runs"], ["runs", "compare", 1]):
+        shown = project.fs(*command).stdout
+        assert "WAPE %" in shown and "MAPE %" not in shown
+    assert project.store.runs()["mape"].null_count() == 3
+
+
+@pytest.mark.parametrize(("horizon", "has_peaks"), [("48h", True), ("6h", False), ("1h", False)])
+def test_a_days_peak_is_scored_as_it_was_forecast_before_the_day(project, horizon, has_peaks):
+    task = {"t": {"issue": "every 1h", "horizon": horizon}}
+    project.configure(load={"a": load_source()}, task=task)
+    shape = [100 + 10 * min(hour, 24 - hour) for hour in range(24)]  # 220 at noon, 110 at 23:00.
+    project.write("load.csv", "time,mw", [(t, shape[t.hour]) for t in hours("2024-01-01", 240)])
+    project.store.build()
+    scores = project.store.train(models=["latest"], save=False).scores.filter(model="latest")
+    assert scores["peak_mae"].item() == (110 if has_peaks else None)
 
 
 def test_a_refit_equals_backtests_that_start_on_its_days(town):
@@ -79,29 +102,12 @@ def test_a_saved_fit_gives_the_backtests_forecast_weeks_later(towns, tmp_path):
     project.store.build()
     tested = project.store.train(test_from="2023-03-02", save=False).predictions
 
-    run, wanted = (
-        read_run(project.store.file.with_name("results.duckdb")),
-        pl.col("issued_at") == later,
-    )
-    settings = parse_project((tmp_path / "featurestore.toml").read_text())
     for model in MODELS:
-        with (
-            open_store(project.store.file) as db,
-            reading_model(run.checked_file(model), parse_model(model)) as fits,
-        ):
-            examples = run.examples(db, settings, model)
-            own = examples.read(task_spine(examples.task))["town"]
-            fit_rows, since, _ = examples.split(own, run.cut_off, wanted)
-            shuffled = replace(since, table=since.table[:, ::-1], features=since.features[::-1])
-            found = fits.forecaster("town").predict(shuffled, wanted, lambda: fit_rows)  # noqa: B023
-            assert fits.forecaster("elsewhere") is None
-        expected = tested.filter(wanted, model=model).select(found.columns)
+        found = project.store.forecast(at=later, model=model)
+        expected = tested.filter(issued_at=later, model=model).drop("actual")
+        expected = expected.select(name for name in expected.columns if name in found.columns)
         assert found.height == 24
-        assert_frame_equal(found, expected, check_exact=True)
-        if model in ("lightgbm", "blend"):
-            lacking = replace(since, table=since.table.drop("temperature_latest"))
-            with pytest.raises(UserError, match="temperature_latest"):
-                Forecaster.fit(examples.models[model], fit_rows).predict(lacking, wanted, None)
+        assert_frame_equal(found.select(expected.columns), expected, check_exact=True)
 
 
 def test_a_damaged_model_and_a_lost_feature_are_refused(town, tmp_path):

@@ -9,7 +9,9 @@ import polars as pl
 from msgspec import Meta
 from statsmodels.tsa.arima.model import ARIMA
 
-from featurestore.models.base import Fitted, Floats, Model, Rows
+from featurestore.models.base import Fitted, Forecast, Model, Needs
+from featurestore.models.rows import Floats, Rows
+from featurestore.project import Target
 
 _LONGEST_FIT = 10_000  # Intervals. A handful of parameters gains nothing from more.
 _quiet = Lock()  # Warning filters are the whole process's.
@@ -23,8 +25,8 @@ class Arima(Model, frozen=True):
     q: Annotated[int, Meta(ge=0, le=48)] = 1
     window: Annotated[int, Meta(ge=50, le=1000)] = 96
 
-    def recent_values(self, interval_seconds: int) -> int:
-        return self.window
+    def needs(self, target: Target, interval_seconds: int) -> Needs:
+        return Needs(recent_values=self.window)
 
     def fit(self, rows: Rows) -> Fitted:
         seconds = pl.col("target_at").dt.epoch("s")
@@ -38,18 +40,18 @@ class Arima(Model, frozen=True):
             parameters = self._model(values[::-1]).fit(return_params=True)
         return {"parameters": np.asarray(parameters), "level": np.array(level)}
 
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
+    def predict(self, state: Fitted, rows: Rows) -> Forecast:
         """A forecast is linear in the window, so each value's weight is found once for all issues."""
         steps = np.nan_to_num(rows.steps_ahead()).clip(0).astype(np.intp)
         weights = np.array(
             [
                 self._model(pulse[::-1])
-                .filter(fitted["parameters"], cov_type="none")
+                .filter(state["parameters"], cov_type="none")
                 .forecast(int(steps.max(initial=0)) + 1)
                 for pulse in np.eye(self.window)
             ]
         )
-        level, issue = np.asarray(fitted["level"]), rows.table["issue"].to_numpy()
+        level, issue = np.asarray(state["level"]), rows.table["issue"].to_numpy()
         terms = (
             (rows.recent[issue, back] - level) * weights[back, steps] for back in range(self.window)
         )

@@ -8,8 +8,9 @@ from sklearn import ensemble, linear_model
 
 from featurestore.models import trees
 from featurestore.models.adapters.scikit import Count, Estimator, Penalty, RandomForest, Rate, Trees
-from featurestore.models.base import Fitted, Floats, Model, Rows
+from featurestore.models.base import Fitted, Forecast, Model
 from featurestore.models.matrix import standardised
+from featurestore.models.rows import Floats, Rows
 
 
 class Majority(Model, frozen=True):
@@ -18,8 +19,8 @@ class Majority(Model, frozen=True):
     def fit(self, rows: Rows) -> Fitted:
         return {"share": np.array(rows.column("label").mean())}
 
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
-        return {"forecast": np.full(rows.table.height, fitted["share"])}
+    def predict(self, state: Fitted, rows: Rows) -> Forecast:
+        return {"forecast": np.full(len(rows), state["share"])}
 
 
 def _chance(estimator: Any, known: Floats, label: Floats, asked: Floats) -> Floats:

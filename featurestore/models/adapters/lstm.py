@@ -6,8 +6,10 @@ import numpy as np
 import torch
 from msgspec import Meta
 
-from featurestore.models.base import Fitted, Floats, Model, Rows
+from featurestore.models.base import Fitted, Forecast, Model, Needs
 from featurestore.models.matrix import learn_columns, standardised
+from featurestore.models.rows import Floats, Rows
+from featurestore.project import Target
 
 _HELD_OUT, _PATIENCE, _BATCHES, _ROWS_AT_ONCE = 0.2, 10, 200, 10_000
 _WEIGHT = "weight/"
@@ -43,8 +45,8 @@ class Lstm(Model, frozen=True):
     rate: Annotated[float, Meta(gt=0, le=1)] = 0.002
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0
 
-    def recent_values(self, interval_seconds: int) -> int:
-        return self.window
+    def needs(self, target: Target, interval_seconds: int) -> Needs:
+        return Needs(recent_values=self.window)
 
     def fit(self, rows: Rows) -> Fitted:
         label = rows.column("label")
@@ -58,14 +60,12 @@ class Lstm(Model, frozen=True):
         weights = {_WEIGHT + name: part.numpy() for name, part in network.state_dict().items()}
         return fitted | weights | {"epochs": np.array(epochs)}
 
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
+    def predict(self, state: Fitted, rows: Rows) -> Forecast:
         # In double precision, so that a row's forecast does not depend on the rows beside it.
-        network = _Network(len(fitted["columns"]), self.units).double()
-        network.load_state_dict(
-            {k: torch.tensor(fitted[_WEIGHT + k]) for k in network.state_dict()}
-        )
-        level, size = np.asarray(fitted["scale"])
-        relative = network.answer(*map(torch.tensor, self._inputs(fitted, rows))).numpy()
+        network = _Network(len(state["columns"]), self.units).double()
+        network.load_state_dict({k: torch.tensor(state[_WEIGHT + k]) for k in network.state_dict()})
+        level, size = np.asarray(state["scale"])
+        relative = network.answer(*map(torch.tensor, self._inputs(state, rows))).numpy()
         return {"forecast": level + size * relative}
 
     def facts(self, fitted: Fitted) -> dict[str, float]:

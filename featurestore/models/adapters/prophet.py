@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from featurestore.models.base import Fitted, Floats, Model, Rows
+from featurestore.models.base import Fitted, Forecast, Model, Needs
+from featurestore.models.rows import Rows
+from featurestore.project import Target
 
 # It logs on import that it cannot plot, and on every fit what it chose.
 for _name in ("prophet", "prophet.plot", "cmdstanpy"):
@@ -15,6 +17,7 @@ for _name in ("prophet", "prophet.plot", "cmdstanpy"):
 import prophet  # noqa: E402
 from prophet.serialize import model_from_json, model_to_json  # noqa: E402
 
+_HOLIDAY = "holiday effect"
 _DAY_MINUTES = 24 * 60
 _WEEK_MINUTES = 7 * _DAY_MINUTES
 
@@ -24,35 +27,40 @@ class Prophet(Model, frozen=True):
 
     holidays: bool = False
 
+    def needs(self, target: Target, interval_seconds: int) -> Needs:
+        return Needs(["weekday", "minute_of_day", "is_holiday"])
+
     def fit(self, rows: Rows) -> Fitted:
-        table = rows.table.unique("target_at", keep="last").sort("target_at")
-        names = table.select(self._holiday(rows)).to_series().drop_nulls().unique().sort().to_list()
+        table = self._with_holiday(rows).unique("target_at", keep="last").sort("target_at")
+        names = table[_HOLIDAY].drop_nulls().unique().sort().to_list()
         model = prophet.Prophet(uncertainty_samples=0)
         for number in range(len(names)):
             model.add_regressor(f"holiday_{number}")
-        model.fit(self._frame(rows, table, names).assign(y=table["label"].to_numpy()), seed=0)
+        model.fit(_frame(table, names).assign(y=table["label"].to_numpy()), seed=0)
         # Predicting needs none of the history but its end.
         model.history, model.history_dates = model.history.tail(2), model.history_dates.tail(2)
         model.params.pop("trend", None)
         return {"model": model_to_json(model), "holidays": np.array(names, dtype=str)}
 
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
-        frame = self._frame(rows, rows.table, [str(name) for name in fitted["holidays"]])
+    def predict(self, state: Fitted, rows: Rows) -> Forecast:
+        frame = _frame(self._with_holiday(rows), [str(name) for name in state["holidays"]])
         # Prophet answers in order of time, so it is asked for each time once.
         _, first, place = np.unique(frame["ds"].to_numpy(), return_index=True, return_inverse=True)
-        found = model_from_json(str(fitted["model"])).predict(frame.iloc[first])
+        found = model_from_json(str(state["model"])).predict(frame.iloc[first])
         return {"forecast": found["yhat"].to_numpy(np.float64)[place]}
 
-    def _holiday(self, rows: Rows) -> pl.Expr:
-        name = pl.col("holiday_name") if rows.has("holiday_name") else pl.lit("holiday")
-        return pl.when(pl.col("is_holiday") & self.holidays).then(name.cast(pl.String))
+    def _with_holiday(self, rows: Rows) -> pl.DataFrame:
+        name = rows.holiday_names().fill_null("holiday")
+        effect = pl.when(pl.col("is_holiday") & self.holidays).then(name)
+        return rows.table.with_columns(effect.alias(_HOLIDAY))
 
-    def _frame(self, rows: Rows, table: pl.DataFrame, holidays: list[str]) -> Any:
-        flags = {
-            f"holiday_{number}": self._holiday(rows).eq_missing(name).cast(pl.Float64)
-            for number, name in enumerate(holidays)
-        }
-        return table.select(ds=_local_time(), **flags).to_pandas()
+
+def _frame(table: pl.DataFrame, holidays: list[str]) -> Any:
+    flags = {
+        f"holiday_{number}": pl.col(_HOLIDAY).eq_missing(name).cast(pl.Float64)
+        for number, name in enumerate(holidays)
+    }
+    return table.select(ds=_local_time(), **flags).to_pandas()
 
 
 def _local_time() -> pl.Expr:

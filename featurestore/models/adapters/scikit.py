@@ -12,8 +12,9 @@ from sklearn.utils import all_estimators
 from threadpoolctl import threadpool_limits
 
 from featurestore.errors import UserError, suggest
-from featurestore.models.base import Fitted, Floats, Model, Rows
+from featurestore.models.base import Fitted, Forecast, Model
 from featurestore.models.matrix import filled, learn_columns, standardised
+from featurestore.models.rows import Floats, Rows
 
 Trees = Annotated[int, Meta(ge=1, le=100_000)]
 Count = Annotated[int, Meta(ge=1, le=100_000)]
@@ -37,9 +38,9 @@ class Linear(Model, frozen=True):
         found = self.estimator().fit(standardised(fitted, rows), label)
         return fitted | {"weights": np.r_[found.intercept_, found.coef_]}
 
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
-        weights = np.asarray(fitted["weights"])
-        return {"forecast": weights[0] + (standardised(fitted, rows) * weights[1:]).sum(axis=1)}
+    def predict(self, state: Fitted, rows: Rows) -> Forecast:
+        weights = np.asarray(state["weights"])
+        return {"forecast": weights[0] + (standardised(state, rows) * weights[1:]).sum(axis=1)}
 
 
 class Ridge(Linear, frozen=True):
@@ -71,12 +72,12 @@ class Estimator(Model, frozen=True):
         fitted = learn_columns(rows)
         return fitted | {"inputs": self.inputs(fitted, rows), "label": rows.column("label")}
 
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
-        known, label = np.asarray(fitted["inputs"]), np.asarray(fitted["label"])
-        if not known.size or not rows.table.height or label.min() == label.max():
-            return {"forecast": np.full(rows.table.height, label.mean())}
+    def predict(self, state: Fitted, rows: Rows) -> Forecast:
+        known, label = np.asarray(state["inputs"]), np.asarray(state["label"])
+        if not known.size or not len(rows) or label.min() == label.max():
+            return {"forecast": np.full(len(rows), label.mean())}
         with threadpool_limits(1, "openmp"):
-            return {"forecast": self.answer(known, label, self.inputs(fitted, rows))}
+            return {"forecast": self.answer(known, label, self.inputs(state, rows))}
 
 
 class RandomForest(Estimator, frozen=True):
@@ -133,7 +134,8 @@ class ByPath(Estimator, frozen=True):
         except TypeError:
             raise UserError(f"{self.path} is made of other estimators. Name a plain one.") from None
         known = estimator.get_params(deep=False)
-        for key in self.parameters.keys() - known.keys():
+        if unknown := sorted(self.parameters.keys() - known.keys()):
+            key = unknown[0]
             raise UserError(f'{self.path} has no parameter "{key}". {suggest(key, known)}')
         seeded = {"random_state": 0} if "random_state" in known else {}
         return estimator.set_params(**seeded | {k: _read(v) for k, v in self.parameters.items()})

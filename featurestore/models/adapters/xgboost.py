@@ -6,8 +6,9 @@ import numpy as np
 import xgboost
 from msgspec import Meta
 
-from featurestore.models.base import Fitted, Floats, Model, Rows
+from featurestore.models.base import Fitted, Forecast, Model
 from featurestore.models.matrix import filled, learn_columns
+from featurestore.models.rows import Floats, Rows
 
 _HELD_OUT = 0.2
 
@@ -45,10 +46,10 @@ class XGBoost(Model, frozen=True):
         grown = xgboost.train(settings, part(slice(None)), count)
         return fitted | {"trees": grown.save_raw("json").decode(), "count": np.array(count)}
 
-    def predict(self, fitted: Fitted, rows: Rows) -> dict[str, Floats]:
-        booster = xgboost.Booster(model_file=bytearray(str(fitted["trees"]), "utf-8"))
+    def predict(self, state: Fitted, rows: Rows) -> Forecast:
+        booster = xgboost.Booster(model_file=bytearray(str(state["trees"]), "utf-8"))
         booster.set_param("nthread", 1)
-        return {"forecast": np.asarray(booster.inplace_predict(_inputs(fitted, rows)), np.float64)}
+        return {"forecast": np.asarray(booster.inplace_predict(_inputs(state, rows)), np.float64)}
 
     def facts(self, fitted: Fitted) -> dict[str, float]:
         return {"trees": np.asarray(fitted["count"]).item()}
@@ -56,4 +57,4 @@ class XGBoost(Model, frozen=True):
 
 def _inputs(fitted: Fitted, rows: Rows) -> Floats:
     """XGBoost needs at least one column."""
-    return filled(fitted, rows) if len(fitted["columns"]) else np.zeros((rows.table.height, 1))
+    return filled(fitted, rows) if len(fitted["columns"]) else np.zeros((len(rows), 1))

@@ -1,1 +1,1 @@
-"""`blend`, the recommended forecaster. `docs/models.md` describes its stages."""
+"""`blend`, the recommended forecaster. Start at `model.py`; `docs/models.md` has its accuracy."""

@@ -1,140 +1,191 @@
-"""What past errors say about the next one: which way it leans, how large it is, and its quantiles."""
+"""What past errors say about the next one: its bias, its size, and so its quantiles.
 
-from dataclasses import dataclass
+1. Bias correction: a ridge regression of the error on moving averages of earlier errors.
+2. Error scale: another ridge, of the size of what is left.
+3. Conformal quantiles of what is left, in units of that scale.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featurestore.models.base import Fitted, Floats
-from featurestore.models.blend import quantiles
-from featurestore.models.blend.network import Singles
-from featurestore.models.blend.ridge import Ridge
-from featurestore.models.blend.running import RunningRidge
-from featurestore.models.blend.timeline import WEEK, Integers, Timeline
+from featurestore.models.base import Fitted
+from featurestore.models.blend.conformal import QuantileHistory, track_quantiles
+from featurestore.models.blend.recursive import RecursiveRidge, replay_ridge
+from featurestore.models.blend.ridge import WeightHistory
+from featurestore.models.blend.timeline import DAY_MICROSECONDS, Examples, Issues, Timeline
+from featurestore.models.rows import Floats, Integers, Singles
 
-# The days of errors that are averaged: of all rows, and of the row's own group.
-_ALL_DAYS, _OWN_DAYS = np.array([0, 1 / 6, 1, 3, 7]), np.array([1, 2, 5, 6, 7, 14, 28])
-_WILD = 6.0  # In usual errors. A larger one counts as this, so that one bad day teaches little.
-_SMALLEST_SPREAD = 0.4  # Of the group's recent errors.
+# The moving averages' lengths in days: over all rows, and over the row's own group.
+_BIAS_DAYS = np.array([0, 1 / 6, 1, 3, 7]), np.array([1, 2, 5, 6, 7, 14, 28])
+_SCALE_DAYS = np.array([1, 3, 7]), np.array([7, 28])
+_KEPT_DAYS = 56
+_LARGEST_ERROR = 6.0  # In mean errors. Larger ones are clipped, so that one bad day teaches little.
+_SMALLEST_SCALE = 0.4  # Of the group's recent errors.
+_STEP_SIZE = 0.04  # Larger steps follow a change sooner, and make the bands jumpier.
 
 
-@dataclass
-class Calibration:
-    """Errors are measured in `usual` ones. The last month's are kept, with their times."""
+@dataclass(frozen=True)
+class Context:
+    """What is known of some rows before their errors are.
 
-    usual: float
+    `disagreement` is the network's forecast less the ridge's. `conditions` are the inputs that make
+    a forecast more or less certain.
+    """
+
+    issues: Issues
+    disagreement: Floats
+    conditions: Singles
+
+
+@dataclass(frozen=True)
+class ErrorLog:
+    """Past errors, in units of the fit's `mean_error`, with the time at which each was known."""
+
+    errors: Floats
+    times: Timeline
+    mean_error: float
     rows_a_day: float
-    step: float
-    kept_errors: Floats
-    kept_times: Timeline
-    lean: RunningRidge
-    spread: RunningRidge
-    marks: Floats
+
+    def regressors(self, context: Context) -> tuple[Floats, Floats, Floats]:
+        """The inputs of the bias and of the scale, and the scale that the latter is added to."""
+        limit = 3 * _LARGEST_ERROR
+        signed = self._averages(self.errors.clip(-limit, limit), context.issues, *_BIAS_DAYS)
+        sizes = self._averages(np.abs(self.errors), context.issues, *_SCALE_DAYS)
+        of_bias = np.column_stack([signed, context.disagreement / self.mean_error])
+        # The group's last month, steadied by all history, whose mean size is 1.
+        return of_bias, np.hstack([sizes, context.conditions]), 0.8 * sizes[:, -1] + 0.2
+
+    def _averages(
+        self, values: Floats, issues: Issues, all_days: Floats, own_days: Floats
+    ) -> Floats:
+        """A column per length: the mean of the last values known at each issue."""
+        times = self.times
+        of_all = _trailing_means(
+            values[times.arrivals, None], 0, times.arrived_by(issues.issued), self._rows(all_days)
+        )
+        of_own = _trailing_means(
+            times.by_group(values),
+            issues.group[:, None],
+            times.arrived_in_group(issues),
+            self._rows(own_days / times.groups),
+        )
+        return np.hstack([of_all, of_own])
+
+    def _rows(self, days: Floats) -> Integers:
+        return (days * self.rows_a_day).round().clip(1).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The three stages as they stand at a fit's cut-off, with its last errors."""
+
+    log: ErrorLog
+    bias: RecursiveRidge
+    scale: RecursiveRidge
+    quantiles: Floats
+    step_size: float
 
     @staticmethod
     def fit(
-        errors: Floats,
-        conditions: Singles,
-        times: Timeline,
-        updates: Integers,
-        groups: int,
-        levels: Floats,
+        errors: Floats, times: Timeline, context: Context, updates: Integers, levels: Floats
     ) -> "Calibration":
-        usual = max(float(np.abs(errors).mean()), 1e-12)
-        rows_a_day = len(errors) / max(np.ptp(times.known) * 7 / WEEK, 1)
-        errors = errors / usual
-        signed, sizes = _recent(errors, np.zeros_like(errors), times, rows_a_day, groups)
-        tame, causes = errors.clip(-_WILD, _WILD), np.hstack([sizes, conditions])
-        lean = Ridge.suited_to(signed, tame, times, groups)
-        left = errors - lean.follow(signed, tame, times, updates)
-        misses = np.abs(left).clip(max=_WILD)
-        spread = Ridge.suited_to(causes, misses - _usual_miss(sizes), times, groups)
-        excess = spread.follow(causes, misses - _usual_miss(sizes), times, updates)
-        scaled = left / _expected_miss(excess, sizes)
-        marks = np.tile(np.quantile(scaled[len(scaled) // 4 :], levels), (groups, 1))
-        # A group's labels of one day err together, so they share one step. Marks that rest on few
-        # days are less sure, and move faster.
-        haste = float(np.sqrt(365 * rows_a_day / len(errors)).clip(1, 4))
-        step = haste * min(groups / rows_a_day, 1.0)
-        _, marks = quantiles.follow(marks, levels, scaled, times, step)
-        kept = times.arrivals[-int(2 * _OWN_DAYS[-1] * rows_a_day) :]
-        ridges = RunningRidge.of(lean), RunningRidge.of(spread)
-        return Calibration(usual, rows_a_day, step, errors[kept], times[kept], *ridges, marks)
+        """From errors that were made ahead of time."""
+        mean_error = max(float(np.abs(errors).mean()), 1e-12)
+        rows_a_day = len(errors) / max(np.ptp(times.known) / DAY_MICROSECONDS, 1)
+        log = ErrorLog(errors / mean_error, times, mean_error, rows_a_day)
+        of_bias, of_scale, base = log.regressors(context)
 
-    def follow(
-        self,
-        errors: Floats,
-        dissent: Floats,
-        conditions: Singles,
-        times: Timeline,
-        updates: Integers,
-        levels: Floats,
-    ) -> tuple[Floats, Floats]:
-        """Each row's correction, and its quantiles' distances from the corrected forecast.
+        bias, biases = replay_ridge(Examples(of_bias, _clipped(log.errors), times), updates)
+        left = log.errors - biases.predict(of_bias, times)
+        excess = np.abs(_clipped(left)) - base
+        scale, scales = replay_ridge(Examples(of_scale, excess, times), updates)
+        scaled = left / _error_scale(base, scales.predict(of_scale, times))
 
-        `dissent` is the second expert's forecast less the first's.
-        """
-        errors = errors / self.usual
-        signed, sizes = _recent(
-            np.r_[self.kept_errors, errors],
-            dissent / self.usual,
-            self.kept_times.then(times),
-            self.rows_a_day,
-            len(self.marks),
+        start = np.tile(np.quantile(scaled[len(scaled) // 4 :], levels), (times.groups, 1))
+        # Quantiles that rest on few days are less sure, and move faster. A group's labels of one
+        # day err together, so they share one step.
+        step_size = _STEP_SIZE * float(np.sqrt(365 * rows_a_day / len(errors)).clip(1, 4))
+        step_size *= min(times.groups / rows_a_day, 1.0)
+        quantiles = track_quantiles(start, levels, scaled, times, step_size).path[-1]
+        kept = times.arrivals[-int(_KEPT_DAYS * rows_a_day) :]
+        log = replace(log, errors=log.errors[kept], times=times[kept])
+        return Calibration(log, bias, scale, quantiles, step_size)
+
+    def walk_forward(
+        self, errors: Floats, times: Timeline, context: Context, updates: Integers, levels: Floats
+    ) -> "CalibrationHistory":
+        """Takes in the errors made since the cut-off, each as it arrives."""
+        errors = errors / self.log.mean_error
+        log = replace(
+            self.log, errors=np.r_[self.log.errors, errors], times=self.log.times.then(times)
         )
-        correction = self.lean.follow(signed, errors.clip(-_WILD, _WILD), times, updates)
-        left = errors - correction
-        beyond = np.abs(left).clip(max=_WILD) - _usual_miss(sizes)
-        excess = self.spread.follow(np.hstack([sizes, conditions]), beyond, times, updates)
-        miss = _expected_miss(excess, sizes)
-        bands, _ = quantiles.follow(self.marks, levels, left / miss, times, self.step)
-        return self.usual * correction, self.usual * miss[:, None] * bands
+        of_bias, of_scale, base = log.regressors(context)
+        biases = self.bias.walk_forward(Examples(of_bias, _clipped(errors), times), updates)
+        left = errors - biases.predict(of_bias, times)
+        excess = np.abs(_clipped(left)) - base
+        scales = self.scale.walk_forward(Examples(of_scale, excess, times), updates)
+        scaled = left / _error_scale(base, scales.predict(of_scale, times))
+        quantiles = track_quantiles(self.quantiles, levels, scaled, times, self.step_size)
+        return CalibrationHistory(log, biases, scales, quantiles)
 
     def to_arrays(self) -> Fitted:
         return {
-            "scales": np.array([self.usual, self.rows_a_day, self.step]),
-            "kept_errors": self.kept_errors,
-            "kept_times": self.kept_times.as_array(),
-            **self.lean.to_arrays("lean"),
-            **self.spread.to_arrays("spread"),
-            "marks": self.marks,
+            "errors": self.log.errors,
+            "error_times": self.log.times.as_array(),
+            "mean_error": np.array(self.log.mean_error),
+            "rows_a_day": np.array(self.log.rows_a_day),
+            **self.bias.to_arrays("bias"),
+            **self.scale.to_arrays("scale"),
+            "quantiles": self.quantiles,
+            "step_size": np.array(self.step_size),
         }
 
     @staticmethod
     def from_arrays(fitted: Fitted) -> "Calibration":
-        usual, rows_a_day, step = np.asarray(fitted["scales"]).tolist()
-        return Calibration(
-            usual,
-            rows_a_day,
-            step,
-            np.asarray(fitted["kept_errors"]),
-            Timeline(*np.asarray(fitted["kept_times"])),
-            RunningRidge.from_arrays("lean", fitted),
-            RunningRidge.from_arrays("spread", fitted),
-            np.asarray(fitted["marks"]),
+        quantiles = np.asarray(fitted["quantiles"])
+        log = ErrorLog(
+            np.asarray(fitted["errors"]),
+            Timeline.from_array(np.asarray(fitted["error_times"]), groups=len(quantiles)),
+            float(fitted["mean_error"]),
+            float(fitted["rows_a_day"]),
         )
+        bias, scale = (RecursiveRidge.from_arrays(name, fitted) for name in ("bias", "scale"))
+        return Calibration(log, bias, scale, quantiles, float(fitted["step_size"]))
 
 
-def _recent(
-    errors: Floats, dissent: Floats, times: Timeline, rows_a_day: float, groups: int
-) -> tuple[Floats, Floats]:
-    """The means of the errors known at each issue, with the dissent; and the means of their sizes.
+@dataclass(frozen=True)
+class CalibrationHistory:
+    """The three stages at every time since the cut-off."""
 
-    They are for the last rows: those that `dissent` is for.
-    """
-    first = len(errors) - len(dissent)
-    overall, own = (
-        (days * rows_a_day).round().clip(1).astype(np.int64)
-        for days in (_ALL_DAYS, _OWN_DAYS / groups)
-    )
-    signed = times.recent_means(errors.clip(-3 * _WILD, 3 * _WILD), overall, own, first)
-    sizes = times.recent_means(np.abs(errors), overall[2:], own[-3::2], first)
-    return np.column_stack([signed, dissent]), sizes
+    log: ErrorLog
+    biases: WeightHistory
+    scales: WeightHistory
+    quantiles: QuantileHistory
 
-
-def _usual_miss(sizes: Floats) -> Floats:
-    """The size of the group's errors in the last month, steadied by that of all history."""
-    return 0.8 * sizes[:, -1] + 0.2
+    def predict(self, context: Context) -> tuple[Floats, Floats]:
+        """Each row's bias correction, and its quantiles' offsets from the corrected forecast."""
+        issues, unit = context.issues, self.log.mean_error
+        of_bias, of_scale, base = self.log.regressors(context)
+        scale = _error_scale(base, self.scales.predict(of_scale, issues))
+        correction = self.biases.predict(of_bias, issues)
+        return unit * correction, unit * scale[:, None] * self.quantiles.at(issues)
 
 
-def _expected_miss(excess: Floats, sizes: Floats) -> Floats:
-    return np.maximum(_usual_miss(sizes) + excess, _SMALLEST_SPREAD * _usual_miss(sizes))
+def _clipped(errors: Floats) -> Floats:
+    return errors.clip(-_LARGEST_ERROR, _LARGEST_ERROR)
+
+
+def _error_scale(base: Floats, excess: Floats) -> Floats:
+    return np.maximum(base + excess, _SMALLEST_SCALE * base)
+
+
+def _trailing_means(
+    columns: Floats, column: Integers | int, ends: Integers, lengths: Integers
+) -> Floats:
+    """For each end and length, the mean of that many values of a column before the end."""
+    totals, ends = np.zeros((len(columns) + 1, columns.shape[1])), ends[:, None]
+    np.cumsum(columns, axis=0, out=totals[1:])
+    starts = np.maximum(ends - lengths, 0)
+    means: Floats = (totals[ends, column] - totals[starts, column]) / np.maximum(ends - starts, 1)
+    return means

@@ -1,38 +1,41 @@
-"""Turns the store's features into the blend's inputs: numbers near one, with none missing."""
+"""The blend's design matrices: the store's features as numbers near one, with none missing."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-import polars as pl
-from msgspec import Struct
-from numpy.typing import NDArray
 
-from featurestore.features.catalog import Calendar, Feature, Lag, LastDay, State, Timing, Window
-from featurestore.models.base import Floats, Rows
-from featurestore.models.blend.network import Singles
+from featurestore.features.definitions import Calendar, Definition, Lag, State, Window
+from featurestore.models.blend.encoding import (
+    DEGREES_PER_UNIT,
+    KNOT_QUANTILES,
+    Encoding,
+    utc_offsets,
+)
+from featurestore.models.rows import Floats, Rows, Singles
 from featurestore.project import DAY, HOUR
 
 _HOURS_BACK = (1, 2, 4, 8, 12, 16, 24)
-_LOAD_WEIGHT, _EXTRA_WEIGHT = 5.0, 0.3  # Against a flag, or ten degrees.
-_FINE_KNOTS, _COARSE_KNOTS = (0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95), (0.35, 0.65)
-_MAIN_TEMPERATURES = ("temperature", "temperature_mean_24h", "temperature_day_mean")
+# One penalty serves all inputs, so an input's size decides how freely it is used. A flag is 1.
+_LOAD_SIZE, _INTERCEPT_SIZE, _EXTRA_SIZE = 5.0, 3.0, 0.3
+_COARSE_KNOT_QUANTILES = (0.35, 0.65)
+# Days of the year: Christmas Eve, the days around it, those up to New Year, and the first week.
 _YEAR_END = ((358, 358), (357, 359), (360, 364), (365, 366), (2, 3), (4, 9))
-_LOG_ABOVE, _NEAR_ZERO = -0.5, 0.25
-_SLAB = 6_000
+_LOG_ABOVE = -0.5  # Below this change from the level, the log goes on as a straight line.
+_CHUNK_ROWS = 6_000
 
-Columns = list[NDArray[Any]]
+Columns = list[np.ndarray]
 
 
-def _waves(count: int, period: float, harmonics: int) -> Singles:
+def _fourier_terms(count: int, period: float, harmonics: int) -> Singles:
     turn = np.arange(count) * (2 * np.pi / period)
     waves = [wave(turn * n) for n in range(1, harmonics + 1) for wave in (np.sin, np.cos)]
     return np.array(waves, np.float32)
 
 
-_SEASONS, _CLOCK = _waves(367, 365.25, 4), _waves(1440, 1440, 3)  # By day of the year, and minute.
+_SEASONS = _fourier_terms(367, 365.25, 4)  # By day of the year.
+_CLOCK = _fourier_terms(1440, 1440, 3)  # By minute of the day.
 
 
 def steps_back(interval_seconds: int) -> list[int]:
@@ -42,67 +45,12 @@ def steps_back(interval_seconds: int) -> list[int]:
     return sorted({1, 2, *(hours * HOUR // interval_seconds for hours in _HOURS_BACK)} - {0})
 
 
-class Layout(Struct, frozen=True):
-    """What a fit's rows decided about the inputs."""
-
-    loads: dict[str, str]  # Each with the measure whose level it is relative to.
-    usual: dict[str, tuple[float, float]]  # A measure's mean and mean size.
-    is_additive: bool  # Load that comes near zero does not move in proportion to its level.
-    temperatures: list[str]
-    usual_temperature: float
-    knots: dict[float, float]
-    others: dict[str, tuple[float, float]]  # Mean and standard deviation.
-    holidays: list[str]
-    utc_offset: int
-
-    @staticmethod
-    def of(rows: Rows) -> "Layout":
-        table, label = rows.table, rows.column("label")
-        present = [f for f in rows.features if table[f.name].count() > 0.02 * table.height]
-        kinds = {f.name: _kind(f, rows) for f in present}
-        loads = {name: kind for name, kind in kinds.items() if kind in ("load", rows.target)}
-        usual: dict[str, tuple[float, float]] = {rows.target: _mean_and_size(label)}
-        for name, measure in loads.items():
-            usual.setdefault(measure, _mean_and_size(rows.column(name)))
-        temperatures = [name for name, kind in kinds.items() if kind == "temperature"]
-        seen = max(map(rows.column, temperatures), key=np.nanstd, default=np.zeros(1))
-        middle = float(np.nanmean(seen))
-        knots = np.nanquantile(seen - middle, _FINE_KNOTS) / 10
-        others = {name: rows.column(name) for name, kind in kinds.items() if kind == "other"}
-        named = table["holiday_name"] if rows.has("holiday_name") else pl.Series(dtype=pl.String)
-        return Layout(
-            loads,
-            usual,
-            bool(np.quantile(label, 0.01) < _NEAR_ZERO * usual[rows.target][1]),
-            temperatures,
-            middle,
-            dict(zip(_FINE_KNOTS, knots.tolist(), strict=True)),
-            {n: (float(np.nanmean(v)), float(np.nanstd(v)) or 1.0) for n, v in others.items()},
-            named.drop_nulls().unique().sort().to_list(),
-            int(_utc_offsets(rows).min()),
-        )
-
-
-def _kind(feature: Feature, rows: Rows) -> str | None:
-    """The measure that a feature is a level of, `other`, or None where others stand for it."""
-    match feature.definition:
-        case Calendar() | Timing() | State(statistic="std"):
-            return None
-        case LastDay():
-            return "load"
-        case Lag(transform=transform) | Window(transform=transform) if transform != "{}":
-            return None if rows.has("temperature") else "other"
-        case Lag(measure="temperature", span=span) if str(span) in ("24h", "14d"):
-            return None
-        case State(measure=measure) | Lag(measure=measure) | Window(measure=measure):
-            return measure if measure in ("load", rows.target, "temperature") else "other"
-    return "other"
-
-
 @dataclass(frozen=True)
 class Inputs:
+    """Some rows, encoded as a fit decided."""
+
     rows: Rows
-    layout: Layout
+    encoding: Encoding
 
     def relative(self, values: Floats, measure: str | None = None) -> Floats:
         """Load against the last known week's mean: their difference, or the log of their ratio.
@@ -111,15 +59,16 @@ class Inputs:
         """
         level, size = self._levels[measure or self.rows.target]
         change = (values - level) / size
-        if self.layout.is_additive:
+        if self.encoding.is_additive:
             return change
         below = np.minimum(change - _LOG_ABOVE, 0)
         result: Floats = np.log1p(change - below) + below / (1 + _LOG_ABOVE)
         return result
 
     def absolute(self, relative: Floats) -> Floats:
+        """The inverse of `relative`."""
         level, size = self._levels[self.rows.target]
-        if self.layout.is_additive:
+        if self.encoding.is_additive:
             return level + size * relative
         below = np.minimum(relative - np.log1p(_LOG_ABOVE), 0)
         change = np.expm1(np.minimum(relative - below, 5)) + below * (1 + _LOG_ABOVE)
@@ -128,108 +77,147 @@ class Inputs:
 
     @cached_property
     def anchors(self) -> Floats:
-        """A row each for the week's mean, the latest value and the latest day's."""
+        """The known loads to forecast the change from: a row each for the week's mean,
+        the latest value and the latest day's."""
         latest, last_day = (
-            self.relative(self.rows.column(name)) if name in self.layout.loads else self._zeros
+            self.relative(self.rows.column(name)) if name in self.encoding.loads else self._zeros
             for name in map(self.rows.own, ("latest", "last_day"))
         )
         last_day = _filled(last_day, 0.0)
         return np.array([self._zeros, _filled(latest, last_day), last_day])
 
-    def for_experts(self, anchor: Floats) -> tuple[Singles, Singles]:
-        """The ridge's and the network's. Made a slab at a time, so that only they take up memory."""
+    def matrices(self, anchor: Floats) -> tuple[Singles, Singles]:
+        """The ridge's matrix and the network's, made a chunk at a time to save memory."""
         matrices: list[Singles] = []
-        for start in range(0, len(anchor), _SLAB):
-            rows, part = slice(start, start + _SLAB), self
-            if len(anchor) > _SLAB:
-                part = Inputs(replace(self.rows, table=self.rows.table[rows]), self.layout)
-            shared = list(part._shared(anchor[rows]))
-            both = [*shared, *part._bends(), *part._seasons], [*shared, *part._network_columns()]
+        for start in range(0, max(len(anchor), 1), _CHUNK_ROWS):
+            rows, chunk = slice(start, start + _CHUNK_ROWS), self
+            if len(anchor) > _CHUNK_ROWS:
+                chunk = Inputs(replace(self.rows, table=self.rows.table[rows]), self.encoding)
+            shared = list(chunk._shared_columns(anchor[rows]))
+            both = [*shared, *chunk._ridge_columns()], [*shared, *chunk._network_columns()]
             matrices = matrices or [np.empty((len(anchor), len(own)), np.float32) for own in both]
             for matrix, columns in zip(matrices, both, strict=True):
                 matrix[rows] = np.array(columns, np.float32).T
         return matrices[0], matrices[1]
 
+    def conditions(self) -> Singles:
+        """What makes a forecast more or less certain: season, kind of day, heat and cold."""
+        main = [values for name, values in self._temperatures.items() if self._is_main(name)]
+        days = [self._column(name) for name in ("is_holiday", "is_bridge_day", "is_weekend")]
+        hinges = [np.maximum(sign * values, 0) for values in main for sign in (1, -1)]
+        intercept = self._zeros + _INTERCEPT_SIZE
+        return _single(np.column_stack([intercept, *self._seasons[:4], *days, *hinges]))
+
+    def _shared_columns(self, anchor: Floats) -> Iterator[Singles]:
+        for values in (*(load - anchor for load in self._loads.values()), anchor):
+            yield _single(_LOAD_SIZE * values)
+        yield from (*self._temperatures.values(), *self._others.values(), *self._days)
+
+    def _ridge_columns(self) -> Iterator[np.ndarray]:
+        """The splines and interactions that a linear model has to be given."""
+        day_off, (sine, cosine) = self._is_day_off, self._seasons[:2]
+        yield from (self._zeros + _INTERCEPT_SIZE, day_off * sine, day_off * cosine)
+        for name, values in self._temperatures.items():
+            is_main, definition = self._is_main(name), self._definitions.get(name)
+            for quantile in KNOT_QUANTILES if is_main else _COARSE_KNOT_QUANTILES:
+                knot = self.encoding.knots[quantile]
+                yield np.maximum(values - knot if knot > 0 else knot - values, 0)
+            if is_main or (isinstance(definition, State) and definition.statistic == "mean"):
+                yield from (values * sine / 2, values * cosine / 2)
+            if is_main:
+                yield from (values * day_off / 2, np.abs(values) * day_off / 2)
+        # The last known load means another thing around the weekend, and by season.
+        around_weekend = [self._column("weekday") == day for day in (1, 2, 6, 7)]
+        for load in self.anchors[1:]:
+            yield from (3 * load * factor for factor in (*around_weekend, cosine))
+        temperature = self._temperatures.get("temperature", self._zeros)
+        for name, values in self._others.items():
+            match self._definitions.get(name):
+                case Window() | Lag(span=None):
+                    yield from (values * temperature, values * cosine)
+        minutes = self.rows.interval_seconds // 60
+        if minutes < 60:
+            minute_of_hour = self._column("minute_of_day") % 60
+            yield from (minute_of_hour == minute for minute in range(0, 60, minutes))
+        yield from self._seasons
+
     def _network_columns(self) -> Columns:
+        """The time of day and lead, which the ridge has as its groups, and the temperature's course."""
         clock = list(_CLOCK[:, self._column("minute_of_day").astype(np.intp)])
         if self.rows.interval_seconds < DAY:
             clock += list(self._column("hour") == np.arange(24)[:, None])
         day = self._temperatures.get("temperature_mean_24h", self._zeros)
-        course = [3 * (v - day) for n, v in self._temperatures.items() if _is_near_target(n)]
+        course = [
+            3 * (values - day)
+            for name, values in self._temperatures.items()
+            if self._tells_course(name)
+        ]
         lead = np.log1p(self._column("lead_hours").clip(0)) / 3
         return [*self._seasons[:4], *clock, *course, lead]
 
-    def for_spread(self) -> Singles:
-        """What makes a forecast more or less certain."""
-        main = [v for name, v in self._temperatures.items() if name in _MAIN_TEMPERATURES]
-        days = [self._column(n) for n in ("is_holiday", "is_bridge_day", "is_weekend")]
-        bends = [np.maximum(sign * v, 0) for v in main for sign in (1, -1)]
-        return _single(np.column_stack([self._zeros + 3, *self._seasons[:4], *days, *bends]))
+    def _is_main(self, name: str) -> bool:
+        """Whether a temperature is the target's own, or the mean of the day up to or from it."""
+        match self._definitions.get(name):
+            case Lag(span=None):
+                return True
+            case Window(statistic="mean", steps=steps, ahead=ahead):
+                return steps * self.rows.grid_seconds == DAY and ahead in (0, steps - 1)
+        return False
 
-    def _shared(self, anchor: Floats) -> Iterator[Singles]:
-        for values in (*(load - anchor for load in self._loads.values()), anchor):
-            yield _single(_LOAD_WEIGHT * values)
-        yield from (*self._temperatures.values(), *self._others.values(), *self._days)
+    def _tells_course(self, name: str) -> bool:
+        """Whether a temperature, set against the day's mean, tells how the day is going."""
+        match self._definitions.get(name):
+            case Lag(span=None) | Window(statistic="min" | "max", ahead=0):
+                return True
+            case Window(steps=steps, ahead=ahead):
+                seconds = steps * self.rows.grid_seconds
+                return (ahead, seconds) in ((0, 6 * HOUR), (steps, 12 * HOUR))
+        return False
 
-    def _bends(self) -> Iterator[Floats | Singles]:
-        """The curves and products that a linear model has to be given."""
-        off, (sine, cosine) = self._is_day_off, self._seasons[:2]
-        yield from (self._zeros + 3, off * sine, off * cosine)
-        for name, values in self._temperatures.items():
-            is_main = name in _MAIN_TEMPERATURES
-            for share in _FINE_KNOTS if is_main else _COARSE_KNOTS:
-                knot = self.layout.knots[share]
-                yield np.maximum(values - knot if knot > 0 else knot - values, 0)
-            if is_main or "observed" in name:
-                yield from (values * sine / 2, values * cosine / 2)
-            if is_main:
-                yield from (values * off / 2, np.abs(values) * off / 2)
-        weekday, now = self._column("weekday"), self._temperatures.get("temperature", self._zeros)
-        for load in self.anchors[1:]:
-            yield from (3 * load * by for by in (*(weekday == n for n in (1, 2, 6, 7)), cosine))
-        for feature in self.rows.features:
-            if feature.name in self._others and _is_at_target(feature):
-                yield from (self._others[feature.name] * by for by in (now, cosine))
-        minutes = self.rows.interval_seconds // 60
-        if minutes < 60:
-            yield from (self._column("minute_of_day") % 60 == n for n in range(0, 60, minutes))
+    @cached_property
+    def _definitions(self) -> dict[str, Definition]:
+        return {feature.name: feature.definition for feature in self.rows.features}
 
     @cached_property
     def _levels(self) -> dict[str, tuple[Floats, Floats]]:
         """Each measure's level, and a size that stays well above zero when the level does not."""
         levels = {}
-        for measure, (usual_level, usual_size) in self.layout.usual.items():
-            level = self._column(f"{measure}_mean_168h", usual_level)
-            size = self._zeros + usual_size if self.layout.is_additive else level
-            levels[measure] = level, size.clip(usual_size / 20)
+        for measure, (mean, mean_size) in self.encoding.levels.items():
+            level = self._column(_level_feature(measure), mean)
+            size = self._zeros + mean_size if self.encoding.is_additive else level
+            levels[measure] = level, size.clip(mean_size / 20)
         return levels
 
     @cached_property
     def _loads(self) -> dict[str, Floats]:
-        rows = self.rows
-        found = {n: self.relative(rows.column(n), of) for n, of in self.layout.loads.items()}
-        stand_in = self.anchors[-1]
+        """All but the week's mean, which they are relative to. One that is unknown is the last day's."""
+        rows, levels = self.rows, [_level_feature(measure) for measure in self.encoding.levels]
+        found = {
+            name: self.relative(rows.column(name), measure)
+            for name, measure in self.encoding.loads.items()
+            if name not in levels
+        }
         if rows.own("latest") in found:
             issue = rows.table["issue"].to_numpy()
             for back in steps_back(rows.interval_seconds):
                 found[f"{back} back"] = self.relative(rows.recent[issue, back])
-        return {name: _filled(v, stand_in) for name, v in found.items() if "mean_168h" not in name}
+        return {name: _filled(values, self.anchors[-1]) for name, values in found.items()}
 
     @cached_property
     def _temperatures(self) -> dict[str, Singles]:
         """In tens of degrees from the usual. One that is unknown is taken as the last day's mean."""
-        usual = self.layout.usual_temperature
+        usual = self.encoding.mean_temperature
         stand_in = self._column("temperature_observed_mean_24h", usual)
         return {
-            name: _single((_filled(self.rows.column(name), stand_in) - usual) / 10)
-            for name in self.layout.temperatures
+            name: _single((_filled(self.rows.column(name), stand_in) - usual) / DEGREES_PER_UNIT)
+            for name in self.encoding.temperatures
         }
 
     @cached_property
     def _others(self) -> dict[str, Singles]:
         return {
-            name: _single(_EXTRA_WEIGHT * ((self._column(name, mean) - mean) / spread).clip(-5, 5))
-            for name, (mean, spread) in self.layout.others.items()
+            name: _single(_EXTRA_SIZE * ((self._column(name, mean) - mean) / spread).clip(-5, 5))
+            for name, (mean, spread) in self.encoding.others.items()
         }
 
     @cached_property
@@ -246,26 +234,30 @@ class Inputs:
         rows, weekday, day = self.rows, self._column("weekday"), self._column("day_of_year")
         holiday, midweek = self._column("is_holiday"), 1 - self._column("is_weekend")
         working = 1 - self._is_day_off
-        lagged = [rows.column(f.name) for f in rows.features if f.name.startswith("is_holiday_lag")]
+        lagged = [
+            rows.column(name)
+            for name, definition in self._definitions.items()
+            if isinstance(definition, Calendar) and definition.span
+        ]
         year_end: Columns = [(first <= day) & (day <= last) for first, last in _YEAR_END]
-        names = rows.table["holiday_name"] if self.layout.holidays else pl.Series()
+        names = rows.holiday_names()
         present = set(names.drop_nulls())
         named = [
-            names.eq_missing(n).to_numpy() if n in present else self._zeros
-            for n in self.layout.holidays
+            names.eq_missing(name).to_numpy() if name in present else self._zeros
+            for name in self.encoding.holidays
         ]
         flags: Columns = [
             *(weekday == n for n in range(1, 8)),
             *(holiday, self._column("is_bridge_day"), *lagged, *year_end),
             *(flag * midweek for flag in (holiday, *named)),
             *(flag * working for flag in (*lagged, year_end[2])),
-            _utc_offsets(rows) == self.layout.utc_offset,
+            utc_offsets(rows) == self.encoding.utc_offset,
         ]
         return [_single(flag) for flag in flags]
 
     @cached_property
     def _zeros(self) -> Floats:
-        return np.zeros(self.rows.table.height)
+        return np.zeros(len(self.rows))
 
     def _column(self, name: str, default: float = 0.0) -> Floats:
         """A feature, or the default where it is unknown or not among those to use."""
@@ -274,24 +266,8 @@ class Inputs:
         return _filled(self.rows.column(name), default)
 
 
-def _is_near_target(name: str) -> bool:
-    return name == "temperature" or name.endswith(("_6h", "min_24h", "max_24h", "next_12h"))
-
-
-def _is_at_target(feature: Feature) -> bool:
-    at = feature.definition
-    return isinstance(at, Window) or (isinstance(at, Lag) and at.span is None)
-
-
-def _utc_offsets(rows: Rows) -> Floats:
-    """It tells summer time from winter time, when the sun keeps to another hour of the clock."""
-    minutes = rows.times("target_at").view(np.int64) // 60_000_000
-    offsets: Floats = (minutes - rows.column("minute_of_day")) % 1440
-    return offsets
-
-
-def _mean_and_size(values: Floats) -> tuple[float, float]:
-    return float(np.nanmean(values)), float(np.nanmean(np.abs(values))) or 1.0
+def _level_feature(measure: str) -> str:
+    return f"{measure}_mean_168h"
 
 
 def _filled(values: Floats, stand_in: Floats | float) -> Floats:
@@ -299,5 +275,5 @@ def _filled(values: Floats, stand_in: Floats | float) -> Floats:
     return values if is_known.all() else np.where(is_known, values, stand_in)
 
 
-def _single(values: NDArray[Any]) -> Singles:
+def _single(values: np.ndarray) -> Singles:
     return values.astype(np.float32)

@@ -1,117 +1,146 @@
-"""A small neural network, shared by all hours. It finds the interactions that a ridge is not told."""
+"""A multilayer perceptron with one hidden ReLU layer, trained by AdamW on a Huber loss.
+
+All groups share it. It finds the interactions that the ridge is not given.
+"""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from featurestore.models.base import Fitted, Floats
-from featurestore.models.blend.timeline import WEEK, Integers, Timeline
+from featurestore.models.base import Fitted
+from featurestore.models.blend.timeline import WEEK_MICROSECONDS, Examples, Issues
+from featurestore.models.rows import Floats, Integers, Singles
 
-Singles = NDArray[np.float32]
-
-_HIDDEN, _BATCH = 128, 128
-_PASSES, _FEWEST_STEPS, _MOST_STEPS = 7, 300, 5000
-_ZEROS = np.zeros(_HIDDEN, np.float32)  # NumPy compares with a row five times as fast as with 0.
-_SQUARED_WITHIN = 0.1  # Errors beyond this many standard deviations count only by their size.
-_KEPT_OF_UPDATES = 0.8  # Each week, so that one season's lessons fade before the next.
+HIDDEN_UNITS, BATCH_SIZE = 128, 128
+HUBER_DELTA = 0.1  # In standard deviations of the label.
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 7, 300, 5000
+_BETA_1, _BETA_2, _EPSILON = 0.9, 0.99, 1e-5
+_FINE_TUNING_KEPT = 0.8  # Each week, so that what one season taught fades before the next.
+_ZEROS = np.zeros(HIDDEN_UNITS, np.float32)  # NumPy's maximum is five times as slow with a plain 0.
 
 
 @dataclass(frozen=True)
-class _Lesson:
+class _Schedule:
+    """How to train. A row's chance of being drawn halves with each `half_life` of its age."""
+
     steps: int
-    rate: float
-    decay: float
+    learning_rate: float
+    weight_decay: float
     half_life: int
 
+    def rate_at(self, step: int) -> float:
+        """A linear warm-up, and then a linear decay to zero."""
+        warm_up = min(50, 0.6 * self.steps)
+        return self.learning_rate * min((step + 1) / warm_up, 1 - step / self.steps)
 
-_FIT = _Lesson(0, rate=0.006, decay=0.05, half_life=260 * WEEK)
-_UPDATE = _Lesson(12, rate=0.001, decay=0.0, half_life=26 * WEEK)
+
+_FIT = _Schedule(0, learning_rate=0.006, weight_decay=0.05, half_life=260 * WEEK_MICROSECONDS)
+_FINE_TUNE = _Schedule(12, learning_rate=0.001, weight_decay=0.0, half_life=26 * WEEK_MICROSECONDS)
 
 
 @dataclass(frozen=True)
 class Network:
-    """One hidden layer, in one array of `weights`. Its output is in units of `size`."""
+    """Both layers are in the one array of `weights`. The output is in units of `scale`."""
 
     weights: Singles
-    size: float
+    scale: float
     seed: int
 
     @staticmethod
-    def fit(inputs: Singles, labels: Floats, times: Timeline, seed: int) -> "Network":
-        random, width = np.random.default_rng(seed), inputs.shape[1]
-        weights = np.zeros((width + 2) * _HIDDEN + 1, np.float32)
-        _layers(weights)[0][:-1] = random.normal(size=(width, _HIDDEN)) / np.sqrt(width)
-        steps = int(np.clip(len(labels) * _PASSES // _BATCH, _FEWEST_STEPS, _MOST_STEPS))
-        untrained = Network(weights, max(float(labels.std()), 1e-9), seed)
-        return untrained._taught(inputs, labels, times, times.arrivals, replace(_FIT, steps=steps))
+    def fit(examples: Examples, seed: int) -> "Network":
+        random, (count, width) = np.random.default_rng(seed), examples.inputs.shape
+        weights = np.zeros((width + 2) * HIDDEN_UNITS + 1, np.float32)
+        _layers(weights)[0][:-1] = random.normal(size=(width, HIDDEN_UNITS)) / np.sqrt(width)
+        steps = int(np.clip(count * _EPOCHS // BATCH_SIZE, _FEWEST_STEPS, _MOST_STEPS))
+        untrained = Network(weights, max(float(examples.labels.std()), 1e-9), seed)
+        return untrained._train(examples, examples.times.arrivals, replace(_FIT, steps=steps))
 
-    def follow(self, inputs: Singles, labels: Floats, times: Timeline, updates: Integers) -> Floats:
-        """Each row's forecast. At each update the network takes a few steps on the labels so far."""
-        network, forecasts = self, np.empty(len(labels))
-        for _, new, due in times.between(updates):
-            if new.start < new.stop:
-                faded = self.weights + _KEPT_OF_UPDATES * (network.weights - self.weights)
-                seen = times.arrivals[: new.stop]
-                network = replace(self, weights=faded)._taught(inputs, labels, times, seen, _UPDATE)
-            forecasts[due] = network._apply(inputs[due])
-        return forecasts
+    def walk_forward(self, examples: Examples, updates: Integers) -> "NetworkHistory":
+        """Fine-tunes, at each update with new labels, on all that have arrived since the fit."""
+        network, networks = self, []
+        for before, arrived in pairwise([0, *examples.times.arrived_by(updates)]):
+            if before < arrived:
+                faded = self.weights + _FINE_TUNING_KEPT * (network.weights - self.weights)
+                known = examples.times.arrivals[:arrived]
+                network = replace(self, weights=faded)._train(examples, known, _FINE_TUNE)
+            networks.append(network)
+        return NetworkHistory(updates, networks)
 
-    def _apply(self, inputs: Singles) -> Floats:
+    def predict(self, inputs: Singles) -> Floats:
         # A product for each row, since one for all would round a row by its place among them.
-        _, output = _forward(self.weights, inputs[:, None, :])
-        return self.size * output.ravel().astype(np.float64)
+        _, output = forward(self.weights, inputs[:, None, :])
+        return self.scale * output.ravel().astype(np.float64)
 
-    def _taught(
-        self, inputs: Singles, labels: Floats, times: Timeline, rows: Integers, lesson: _Lesson
-    ) -> "Network":
-        """After AdamW on a Huber loss, over batches that favour the newer rows."""
-        random = np.random.default_rng([self.seed, len(rows)])
-        chances = np.cumsum(0.5 ** ((times.known[rows[-1]] - times.known[rows]) / lesson.half_life))
-        draws = np.sort(random.uniform(0, chances[-1], lesson.steps * _BATCH))
-        batches = random.permutation(rows[chances.searchsorted(draws)]).reshape(-1, _BATCH)
-        wanted = (labels[batches, None] / self.size).astype(np.float32)
+    def _train(self, examples: Examples, rows: Integers, schedule: _Schedule) -> "Network":
+        """The network after AdamW on these rows, which are in the order that their labels came."""
+        random, known = np.random.default_rng([self.seed, len(rows)]), examples.times.known[rows]
+        chances = np.cumsum(0.5 ** ((known[-1] - known) / schedule.half_life))
+        draws = np.sort(random.uniform(0, chances[-1], schedule.steps * BATCH_SIZE))
+        batches = random.permutation(rows[chances.searchsorted(draws)]).reshape(-1, BATCH_SIZE)
+        labels = (examples.labels[batches, None] / self.scale).astype(np.float32)
 
         weights = self.weights.copy()
-        slopes, drift, spread = np.zeros((3, len(weights)), np.float32)
-        (lower, upper), outputs = _layers(slopes), _layers(weights)[1][:-1].T
-        ones = np.ones(_BATCH, np.float32)
-        warm_up = min(50, 0.6 * lesson.steps)
+        first_moment, second_moment = np.zeros((2, len(weights)), np.float32)
         for step, batch in enumerate(batches):
-            chosen = inputs[batch]
-            hidden, output = _forward(weights, chosen)
-            blame = (output - wanted[step]).clip(-_SQUARED_WITHIN, _SQUARED_WITHIN)
-            blame /= _SQUARED_WITHIN * _BATCH
-            upper[:-1], upper[-1] = hidden.T @ blame, blame.sum()
-            np.multiply(hidden > 0, blame, out=hidden)
-            lower[:-1], lower[-1] = chosen.T @ hidden, ones @ hidden
-            lower *= outputs
-            rate = lesson.rate * min((step + 1) / warm_up, 1 - step / lesson.steps)
-            # These sums are ten and a hundred times Adam's moving means, which cancels in their ratio.
-            drift *= 0.9
-            drift += slopes
-            spread *= 0.99
-            spread += np.square(slopes, out=slopes)
-            weights *= 1 - rate * lesson.decay
-            weights -= drift / (np.sqrt(spread) + 1e-5) * rate
+            gradient = huber_gradient(weights, examples.inputs[batch], labels[step])
+            # Adam's factors 1 - β₁ and √(1 - β₂) are both a tenth, so they cancel in the ratio.
+            first_moment *= _BETA_1
+            first_moment += gradient
+            second_moment *= _BETA_2
+            second_moment += np.square(gradient, out=gradient)
+            rate = schedule.rate_at(step)
+            weights *= 1 - rate * schedule.weight_decay
+            weights -= first_moment / (np.sqrt(second_moment) + _EPSILON) * rate
         return replace(self, weights=weights)
 
     def to_arrays(self) -> Fitted:
-        return {"network": self.weights, "network_size": np.array(self.size)}
+        return {"network": self.weights, "network_scale": np.array(self.scale)}
 
     @staticmethod
     def from_arrays(fitted: Fitted, seed: int) -> "Network":
-        return Network(np.asarray(fitted["network"]), float(fitted["network_size"]), seed)
+        return Network(np.asarray(fitted["network"]), float(fitted["network_scale"]), seed)
 
 
-def _forward(weights: Singles, inputs: Singles) -> tuple[Singles, Singles]:
-    lower, upper = _layers(weights)
-    hidden = inputs @ lower[:-1]
-    hidden += lower[-1]
+@dataclass(frozen=True)
+class NetworkHistory:
+    """The network after each update."""
+
+    updates: Integers
+    networks: list[Network]
+
+    def predict(self, inputs: Singles, issues: Issues) -> Floats:
+        forecasts = np.empty(len(inputs))
+        for update, rows in issues.by_update(self.updates):
+            forecasts[rows] = self.networks[update].predict(inputs[rows])
+        return forecasts
+
+
+def forward(weights: Singles, inputs: Singles) -> tuple[Singles, Singles]:
+    """The hidden layer's activations, and the output."""
+    hidden_layer, output_layer = _layers(weights)
+    hidden = inputs @ hidden_layer[:-1]
+    hidden += hidden_layer[-1]
     np.maximum(hidden, _ZEROS, out=hidden)
-    return hidden, hidden @ upper[:-1] + upper[-1]
+    return hidden, hidden @ output_layer[:-1] + output_layer[-1]
+
+
+def huber_gradient(weights: Singles, inputs: Singles, labels: Singles) -> Singles:
+    """The gradient of the batch's mean Huber loss over `HUBER_DELTA`, by backpropagation."""
+    hidden, output = forward(weights, inputs)
+    by_output = (output - labels).clip(-HUBER_DELTA, HUBER_DELTA)
+    by_output /= HUBER_DELTA * len(inputs)
+    gradient = np.empty_like(weights)
+    of_hidden_layer, of_output_layer = _layers(gradient)
+    of_output_layer[:-1], of_output_layer[-1] = hidden.T @ by_output, by_output.sum()
+    by_unit = np.multiply(hidden > 0, by_output, out=hidden)
+    of_hidden_layer[:-1] = inputs.T @ by_unit
+    of_hidden_layer[-1] = np.ones(len(inputs), weights.dtype) @ by_unit
+    of_hidden_layer *= _layers(weights)[1][:-1].T
+    return gradient
 
 
 def _layers(weights: Singles) -> tuple[Singles, Singles]:
-    """Views of the two layers. The last row of each is its bias."""
-    return weights[: -_HIDDEN - 1].reshape(-1, _HIDDEN), weights[-_HIDDEN - 1 :, None]
+    """Views of the hidden and the output layer. The last row of each is its bias."""
+    split = -HIDDEN_UNITS - 1
+    return weights[:split].reshape(-1, HIDDEN_UNITS), weights[split:, None]

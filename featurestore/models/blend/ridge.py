@@ -1,94 +1,103 @@
-"""A ridge regression per group, each drawn towards the weights of all groups together.
+"""Ridge regression, one for each group, with each shrunk towards the weights that all share.
 
-That is what lets a short history support many inputs.
+That partial pooling is what lets a short history support many inputs.
 """
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from featurestore.models.base import Floats
-from featurestore.models.blend.timeline import WEEK, Integers, Timeline
+from featurestore.models.blend.timeline import WEEK_MICROSECONDS, Examples, Issues
+from featurestore.models.rows import Floats, Integers
 
-HALF_LIFE = 200 * WEEK
+HALF_LIFE = 200 * WEEK_MICROSECONDS  # Of a row's weight.
 _PENALTIES = np.geomspace(0.03, 1e3, 19)
-_ROWS_AT_ONCE = 8192
-_BOLDER = 0.6  # A penalty a little below the likeliest forecasts better.
+_PENALTY_SHARE = 0.6  # A penalty a little below the likeliest forecasts better.
+_CHUNK_ROWS = 8192
 
 
-class Learner(ABC):
-    @abstractmethod
-    def learn(
-        self, at: int, inputs: NDArray[Any], labels: Floats, groups: Integers, rows: Integers
-    ) -> None:
-        """Takes in these rows, whose labels have arrived by then."""
+@dataclass(frozen=True)
+class WeightHistory:
+    """A regression's weights after each update: `weights[n]` has a row per group."""
 
-    @abstractmethod
-    def solved(self) -> Floats:
-        """A row of weights per group."""
+    updates: Integers
+    weights: list[Floats]
 
-    def follow(
-        self, inputs: NDArray[Any], labels: Floats, times: Timeline, updates: Integers
-    ) -> Floats:
-        """Each row's forecast, by the weights of the last update at or before its issue."""
-        forecasts = np.empty(len(labels))
-        for at, new, due in times.between(updates):
-            if new.start < new.stop:
-                self.learn(at, inputs, labels, times.group, times.arrivals[new])
-            if due.start < due.stop:
-                # Unlike a matrix product, this rounds a row the same whatever rows are beside it.
-                forecasts[due] = (inputs[due] * self.solved()[times.group[due]]).sum(axis=1)
+    def predict(self, inputs: np.ndarray, issues: Issues) -> Floats:
+        forecasts = np.empty(len(inputs))
+        for update, rows in issues.by_update(self.updates):
+            # Unlike a matrix product, this rounds a row the same whatever rows are beside it.
+            forecasts[rows] = (inputs[rows] * self.weights[update][issues.group[rows]]).sum(axis=1)
         return forecasts
 
 
+class OnlineRegression(ABC):
+    """A linear regression per group that takes in rows as their labels arrive."""
+
+    @abstractmethod
+    def add(self, at: int, examples: Examples, rows: Integers) -> None:
+        """Takes in these rows at that time."""
+
+    @abstractmethod
+    def solve(self) -> Floats:
+        """A row of weights per group."""
+
+    def walk_forward(self, examples: Examples, updates: Integers) -> WeightHistory:
+        """Takes in, at each update, the labels that have arrived since the last."""
+        weights: list[Floats] = []
+        arrived = pairwise([0, *examples.times.arrived_by(updates)])
+        for at, (first, end) in zip(updates.tolist(), arrived, strict=True):
+            if first < end:
+                self.add(at, examples, examples.times.arrivals[first:end])
+            weights.append(self.solve() if first < end or not weights else weights[-1])
+        return WeightHistory(updates, weights)
+
+
 @dataclass
-class Ridge(Learner):
-    """`sums` has each group's products of (inputs, label), over the labels known `at` a time."""
+class Ridge(OnlineRegression):
+    """The normal equations: `sums` has each group's [X y]'[X y], over the rows known `at` a time."""
 
     sums: Floats
     penalty: float
     at: int
 
     @staticmethod
-    def suited_to(inputs: NDArray[Any], labels: Floats, times: Timeline, groups: int) -> "Ridge":
-        """One that has learned nothing yet, with the penalty that makes these labels most likely."""
-        width = inputs.shape[1] + 1
+    def tuned_to(examples: Examples) -> "Ridge":
+        """An empty ridge whose penalty maximises the marginal likelihood of these labels."""
+        groups, width = examples.times.groups, examples.inputs.shape[1] + 1
         sums = np.zeros((groups, width, width))
-        _add(sums, inputs, labels, times.group, times.arrivals)
-        spread, axes = np.linalg.eigh(sums[:, :-1, :-1])
-        along = np.einsum("gij,gi->gj", axes, sums[:, :-1, -1])
-        padded = spread.clip(0) + _PENALTIES[:, None, None]
-        unexplained = (sums[:, -1, -1] - (along**2 / padded).sum(axis=2)).clip(1e-12)
-        counts = np.bincount(times.group[times.arrivals], minlength=groups)
-        cost = counts * np.log(unexplained) + np.log(padded / _PENALTIES[:, None, None]).sum(axis=2)
-        penalty = _BOLDER * float(_PENALTIES[cost.sum(axis=1).argmin()])
-        return Ridge(np.zeros_like(sums), penalty, int(times.issued.min()))
+        _add_products(sums, examples, examples.times.arrivals)
+        eigenvalues, eigenvectors = np.linalg.eigh(sums[:, :-1, :-1])
+        projected = np.einsum("gij,gi->gj", eigenvectors, sums[:, :-1, -1])
+        penalised = eigenvalues.clip(0) + _PENALTIES[:, None, None]
+        residual = (sums[:, -1, -1] - (projected**2 / penalised).sum(axis=2)).clip(1e-12)
+        counts = np.bincount(examples.times.group, minlength=groups)
+        complexity = np.log(penalised / _PENALTIES[:, None, None]).sum(axis=2)
+        likeliest = _PENALTIES[(counts * np.log(residual) + complexity).sum(axis=1).argmin()]
+        start = int(examples.times.issued.min())
+        return Ridge(np.zeros_like(sums), _PENALTY_SHARE * float(likeliest), start)
 
-    def learn(
-        self, at: int, inputs: NDArray[Any], labels: Floats, groups: Integers, rows: Integers
-    ) -> None:
+    def add(self, at: int, examples: Examples, rows: Integers) -> None:
         self.sums *= 0.5 ** ((at - self.at) / HALF_LIFE)
         self.at = at
-        _add(self.sums, inputs, labels, groups, rows)
+        _add_products(self.sums, examples, rows)
 
-    def solved(self) -> Floats:
-        drawn = self.sums[:, :-1, -1] + pull(self.sums.mean(axis=0), self.penalty, len(self.sums))
+    def solve(self) -> Floats:
+        prior = pooling_term(self.sums.mean(axis=0), self.penalty, len(self.sums))
+        moments, gram = self.sums[:, :-1, -1] + prior, self.sums[:, :-1, :-1]
         # Changing the diagonal and putting it back is far quicker than copying the sums.
-        gram = self.sums[:, :-1, :-1]
         diagonal = np.einsum("gii->gi", gram)
         plain = diagonal.copy()
         diagonal += self.penalty
-        weights = np.asarray(np.linalg.solve(gram, drawn[:, :, None])[:, :, 0], dtype=np.float64)
+        weights = np.asarray(np.linalg.solve(gram, moments[:, :, None])[:, :, 0], dtype=np.float64)
         diagonal[:] = plain
         return weights
 
 
-def pull(mean_sums: Floats, penalty: float, groups: int) -> Floats:
-    """The penalty times the weights that all groups share."""
+def pooling_term(mean_sums: Floats, penalty: float, groups: int) -> Floats:
+    """The penalty times the shared weights. Added to X'y, it shrinks a group towards those."""
     if groups == 1:
         return np.zeros(len(mean_sums) - 1)
     # The groups err together, so their mean is worth no more than one of them.
@@ -96,16 +105,13 @@ def pull(mean_sums: Floats, penalty: float, groups: int) -> Floats:
     return penalty * np.asarray(np.linalg.solve(gram, mean_sums[:-1, -1]), dtype=np.float64)
 
 
-def _add(
-    sums: Floats, inputs: NDArray[Any], labels: Floats, groups: Integers, rows: Integers
-) -> None:
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        chosen = rows[start : start + _ROWS_AT_ONCE]
-        chosen = chosen[groups[chosen].argsort(kind="stable")]
-        block, ends = (
-            np.hstack([inputs[chosen], labels[chosen, None]]),
-            np.bincount(groups[chosen]).cumsum(),
-        )
-        for group, (first, end) in enumerate(pairwise([0, *ends.tolist()])):
+def _add_products(sums: Floats, examples: Examples, rows: Integers) -> None:
+    groups = examples.times.group
+    for start in range(0, len(rows), _CHUNK_ROWS):
+        chunk = rows[start : start + _CHUNK_ROWS]
+        chunk = chunk[groups[chunk].argsort(kind="stable")]
+        block = np.hstack([examples.inputs[chunk], examples.labels[chunk, None]])
+        ends = np.bincount(groups[chunk]).cumsum().tolist()
+        for group, (first, end) in enumerate(pairwise([0, *ends])):
             if first < end:
                 sums[group] += block[first:end].T @ block[first:end]

@@ -3,96 +3,89 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise, starmap
 
 import numpy as np
-from numpy.typing import NDArray
 
-from featurestore.models.base import Floats
+from featurestore.models.rows import Flags, Floats, Integers
 from featurestore.project import DAY
 
-Integers = NDArray[np.int64]
-WEEK = 7 * DAY * 1_000_000
-NEVER = np.iinfo(np.int64).max
+DAY_MICROSECONDS = DAY * 1_000_000
+WEEK_MICROSECONDS = 7 * DAY_MICROSECONDS
 
 
 @dataclass(frozen=True)
-class Timeline:
-    """Times are microseconds. A row without a label is `known` NEVER.
+class Issues:
+    """Rows' issue times in microseconds, and each one's group among so many `groups`.
 
-    A row's group is the rows with its hour of day and about its lead time.
+    A group is the rows with one hour of the day and about one lead time.
     """
 
     issued: Integers
-    known: Integers
     group: Integers
+    groups: int
 
-    def __getitem__(self, rows: NDArray[np.bool_] | Integers) -> "Timeline":
-        return Timeline(self.issued[rows], self.known[rows], self.group[rows])
+    def by_update(self, updates: Integers) -> Iterator[tuple[int, Integers]]:
+        """The number of each update, with the rows for which it is the last at or before issue."""
+        last = np.maximum(updates.searchsorted(self.issued, "right") - 1, 0)
+        order = last.argsort(kind="stable")
+        numbers, starts = np.unique(last[order], return_index=True)
+        return zip(numbers.tolist(), np.split(order, starts[1:]), strict=False)
+
+
+@dataclass(frozen=True)
+class Timeline(Issues):
+    """Labelled rows: their issues, and the time from which each label is `known`."""
+
+    known: Integers
+
+    def __getitem__(self, rows: Flags | Integers) -> "Timeline":
+        return Timeline(self.issued[rows], self.group[rows], self.groups, self.known[rows])
 
     def then(self, later: "Timeline") -> "Timeline":
-        return Timeline(*np.hstack([self.as_array(), later.as_array()]))
+        return Timeline.from_array(np.hstack([self.as_array(), later.as_array()]), self.groups)
 
     def as_array(self) -> Integers:
-        return np.array([self.issued, self.known, self.group])
+        return np.array([self.issued, self.group, self.known])
+
+    @staticmethod
+    def from_array(array: Integers, groups: int) -> "Timeline":
+        issued, group, known = array
+        return Timeline(issued, group, groups, known)
 
     @cached_property
     def arrivals(self) -> Integers:
-        """The labelled rows, in the order that their labels arrive."""
-        return np.argsort(self.known, kind="stable")[: np.count_nonzero(self.known != NEVER)]
+        """The rows in the order that their labels arrive."""
+        return np.argsort(self.known, kind="stable")
 
-    def queued(self, values: Floats, groups: int = 0) -> Floats:
+    def arrived_by(self, times: Integers) -> Integers:
+        """How many labels are known at each time."""
+        return self.known[self.arrivals].searchsorted(times, "right")
+
+    def arrived_in_group(self, issues: Issues) -> Integers:
+        """How many labels of its own group are known at each issue."""
+        start = issues.group * (len(self.known) + 1)
+        end = start + self.arrived_by(issues.issued)
+        return self._ranks.searchsorted(end) - self._ranks.searchsorted(start)
+
+    def by_group(self, values: Floats) -> Floats:
         """A column per group, with its values in the order that they arrive, and then NaN."""
-        places = self._places
-        queues = np.full((places.max(initial=-1) + 1, max(groups, self.group.max() + 1)), np.nan)
-        queues[places, self.group[self.arrivals]] = values[self.arrivals]
-        return queues
-
-    @cached_property
-    def seen_in_group(self) -> Integers:
-        """For each row, how many of its group's arrivals its issue knows."""
-        start = self.group * len(self.group)
-        return self._ranks.searchsorted(start + self._seen) - self._ranks.searchsorted(start)
-
-    @cached_property
-    def _seen(self) -> Integers:
-        return np.searchsorted(self.known[self.arrivals], self.issued, "right")
+        group, arrival = np.divmod(self._ranks, len(self.known) + 1)
+        place = np.arange(len(group)) - group.searchsorted(group)
+        columns = np.full((place.max(initial=-1) + 1, self.groups), np.nan)
+        columns[place, group] = values[self.arrivals[arrival]]
+        return columns
 
     @cached_property
     def _ranks(self) -> Integers:
-        """Of the arrivals: one number that sorts by group and then by time."""
-        return np.sort(self.group[self.arrivals] * len(self.group) + np.arange(len(self.arrivals)))
-
-    @cached_property
-    def _places(self) -> Integers:
-        """Each arrival's place among its group's."""
-        group, arrival = np.divmod(self._ranks, len(self.group))
-        places = np.empty_like(arrival)
-        places[arrival] = np.arange(len(group)) - group.searchsorted(group)
-        return places
-
-    def between(self, updates: Integers) -> Iterator[tuple[int, slice, slice]]:
-        """Each update's time, the arrivals that are new to it, and the rows issued until the next."""
-        learned = np.r_[0, np.searchsorted(self.known[self.arrivals], updates, "right")]
-        issued = np.r_[0, np.searchsorted(self.issued, updates[1:]), len(self.issued)]
-        new, due = (starmap(slice, pairwise(ends)) for ends in (learned, issued))
-        return zip(updates.tolist(), new, due, strict=True)
-
-    def recent_means(
-        self, values: Floats, overall: Integers, own: Integers, first: int = 0
-    ) -> Floats:
-        """A column per count: the mean of the last values known at each issue, from `first` on.
-
-        `overall` counts the values of all rows, and `own` those of the row's group.
-        """
-        of_all = _means(values[self.arrivals, None], 0, self._seen[first:], overall)
-        groups, seen = self.group[first:, None], self.seen_in_group[first:]
-        return np.hstack([of_all, _means(self.queued(values), groups, seen, own)])
+        """For each label, one number that sorts by its group and then by its arrival."""
+        count = len(self.known)
+        return np.sort(self.group[self.arrivals] * (count + 1) + np.arange(count))
 
 
-def _means(queues: Floats, column: Integers | int, seen: Integers, counts: Integers) -> Floats:
-    totals, ends = np.zeros((len(queues) + 1, queues.shape[1])), seen[:, None]
-    np.cumsum(queues, axis=0, out=totals[1:])
-    starts = np.maximum(ends - counts, 0)
-    means: Floats = (totals[ends, column] - totals[starts, column]) / np.maximum(ends - starts, 1)
-    return means
+@dataclass(frozen=True)
+class Examples:
+    """Labelled rows as a regression takes them."""
+
+    inputs: np.ndarray
+    labels: Floats
+    times: Timeline

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from featurestore.models.blend.recursive import RecursiveRidge
 from featurestore.models.blend.ridge import HALF_LIFE, Ridge
-from featurestore.models.blend.running import RunningRidge
-from featurestore.models.blend.timeline import WEEK, Timeline
+from featurestore.models.blend.timeline import WEEK_MICROSECONDS as WEEK
+from featurestore.models.blend.timeline import Examples, Timeline
 
 WIDTH, PENALTY, WEEKS = 12, 0.05, 60
 
@@ -18,13 +19,17 @@ def simulate(shares):
     slopes = random.normal(size=(len(shares), WIDTH))
     labels = (inputs * slopes[groups]).sum(axis=1) + 0.1 * random.normal(size=count)
     issued = np.sort(random.integers(-52 * WEEK, WEEKS * WEEK, count))
-    return inputs.astype(np.float32), labels, Timeline(issued, issued + WEEK // 7, groups)
+    return (
+        inputs.astype(np.float32),
+        labels,
+        Timeline(issued, groups, len(shares), issued + WEEK // 7),
+    )
 
 
 def fitted(inputs, labels, times, groups):
     ridge = Ridge(np.zeros((groups, WIDTH + 1, WIDTH + 1)), PENALTY, 0)
-    ridge.learn(0, inputs, labels, times.group, np.flatnonzero(times.known <= 0))
-    return ridge
+    ridge.add(0, Examples(inputs, labels, times), np.flatnonzero(times.known <= 0))
+    return RecursiveRidge.of(ridge, ridge.solve())
 
 
 def least_squares(inputs, labels, penalty, towards):
@@ -35,12 +40,15 @@ def least_squares(inputs, labels, penalty, towards):
 @pytest.mark.parametrize("shares", [[1.0], [0.25] * 4, [0.9, 0.095, 0.005, 0.0]])
 def test_it_keeps_to_the_exact_solution(shares):
     inputs, labels, times = simulate(shares)
-    saved = RunningRidge.of(fitted(inputs, labels, times, len(shares))).to_arrays("ridge")
+    saved = fitted(inputs, labels, times, len(shares)).to_arrays("ridge")
     later, updates = times.known > 0, WEEK * np.arange(WEEKS)
     found = np.full(len(labels), np.nan)
-    for _ in range(2):  # Following changes nothing that is saved.
-        running = RunningRidge.from_arrays("ridge", saved)
-        found[later] = running.follow(inputs[later], labels[later], times[later], updates)
+    for _ in range(2):  # Updating changes nothing that is saved.
+        running = RecursiveRidge.from_arrays("ridge", saved)
+        history = running.walk_forward(
+            Examples(inputs[later], labels[later], times[later]), updates
+        )
+        found[later] = history.predict(inputs[later], times[later])
 
     learned_at = np.ceil(times.known.clip(0) / WEEK) * WEEK
     scale = np.sqrt(2 ** (learned_at / HALF_LIFE))
@@ -54,15 +62,3 @@ def test_it_keeps_to_the_exact_solution(shares):
             weights = least_squares(x[known & own], y[known & own], PENALTY, shared)
             due = own & (times.issued // WEEK * WEEK == at)
             np.testing.assert_allclose(found[due], inputs[due] @ weights, atol=2e-4)
-
-
-def test_a_fit_that_format_1_saved_goes_on_the_same():
-    inputs, labels, times = simulate([0.5, 0.5])
-    ridge, later = fitted(inputs, labels, times, 2), times.known > 0
-    sums = ridge.sums[:, *np.triu_indices(WIDTH + 1)]
-    saved = {"ridge_sums": sums, "ridge_penalty": np.array(PENALTY), "ridge_at": np.array(0)}
-    then, now = (
-        running.follow(inputs[later], labels[later], times[later], WEEK * np.arange(WEEKS))
-        for running in (RunningRidge.from_arrays("ridge", saved), RunningRidge.of(ridge))
-    )
-    np.testing.assert_allclose(then, now, atol=1e-5)
