@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from featurestore.backtest.train import Training
     from featurestore.checks.audit.run import Audit
     from featurestore.checks.quality.findings import Review
+    from featurestore.features.definitions import Feature
     from featurestore.forecast.explaining import Explanation
     from featurestore.forecast.issuing import Issued
     from featurestore.forecast.scoring import Scorecard
@@ -93,23 +94,15 @@ class Store:
         offline: bool = False,
     ) -> BuildReport:
         """Brings the warehouse up to date with the project's files and, unless `offline`, services."""
-        from featurestore.pipeline.build import build
+        from featurestore.pipeline.build import BuildOptions, build
 
         if self.folder is None:
             raise UserError(f"{self.file} can only be read. To build, open its project's folder.")
         restate = [restate] if isinstance(restate, str) else restate
+        options = BuildOptions(full, restate, force, at, dry_run, offline)
         try:
             with within(self.resources):
-                return build(
-                    self.folder,
-                    self.file,
-                    full=full,
-                    restate=restate,
-                    force=force,
-                    at=at,
-                    dry_run=dry_run,
-                    offline=offline,
-                )
+                return build(self.folder, self.file, options)
         except UserError as error:
             raise UserError(f"{error} The warehouse is unchanged.") from None
 
@@ -253,7 +246,9 @@ class Store:
         from featurestore.forecast.issuing import Request, issue
 
         with self._shared() as (db, project):
-            return issue(db, self._results, project, Request(choice, at, shift_temperature))
+            return issue(
+                db, self._results, project, Request(choice, at, shift_temperature, self._as_built)
+            )
 
     def runs(self) -> pl.DataFrame:
         """A row per run and model, with its backtest scores averaged over series."""
@@ -393,6 +388,15 @@ class Store:
 
             with as_built(self.file, build_id or 0) as earlier:
                 yield earlier
+
+    @contextmanager
+    def _as_built(self, build_id: int, features: list[Feature]) -> Iterator[Connection]:
+        """The warehouse as an earlier build left it, with those of the user's features."""
+        from featurestore.pipeline.custom import compute_again
+
+        with self._opened(build_id) as (db, project):
+            compute_again(db, project, features, self.folder)
+            yield db
 
     @contextmanager
     def _shared(self) -> Iterator[tuple[Connection, Project]]:

@@ -1,6 +1,7 @@
 """`fs forecast`: makes a saved run's forecast from what is known, and adds it to the record."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 
@@ -9,8 +10,11 @@ import polars as pl
 from featurestore.backtest.scores import quantile_columns
 from featurestore.compute.batches import in_batches
 from featurestore.errors import UserError, WriteError, some, utc_text
+from featurestore.features.definitions import Feature
 from featurestore.forecast.live import Live
+from featurestore.pipeline.build import past_has_changed
 from featurestore.project import Project, WeatherMode
+from featurestore.raw.ledger import read_ledger
 from featurestore.runs.promotions import Choice
 from featurestore.runs.refitting import current_fits
 from featurestore.runs.saved import Run
@@ -56,11 +60,15 @@ class Issued:
 
 @dataclass(frozen=True)
 class Request:
-    """A forecast that is asked for: by a run's model, `at` a time or now, `warmer_by` some degrees."""
+    """A forecast that is asked for: by a run's model, `at` a time or now, `warmer_by` some degrees.
+
+    `as_built` opens the warehouse as an earlier build left it, with some features.
+    """
 
     choice: Choice
     at: str | date | None
     warmer_by: float
+    as_built: Callable[[int, list[Feature]], AbstractContextManager[Connection]]
 
 
 def issue(db: Connection, results: Results, project: Project, request: Request) -> Issued:
@@ -74,8 +82,16 @@ def issue(db: Connection, results: Results, project: Project, request: Request) 
     fits = current_fits(results, run, Reader(db, trained))
     live = Live(fits, run.weather, run.cut_off, moment, request.warmer_by)
     batches = in_batches(dict.fromkeys(problem.series, 1), _SERIES_PER_BATCH)
-    parts = over_batches(Reader(db, problem), live.forecasts, batches, "Forecasting")
-    found = pl.concat(parts, how="diagonal")
+    earlier = (
+        _build_to_replay(db, results.build_of_issue(run.task, moment), moment)
+        if request.at
+        else None
+    )
+    with request.as_built(earlier, problem.features) if earlier else nullcontext(db) as source:
+        parts = over_batches(Reader(source, problem), live.forecasts, batches, "Forecasting")
+        found = pl.concat(parts, how="diagonal")
+    if earlier:
+        notes.append(f"This replay reads build {earlier}, as the forecast issued then did.")
     if found.is_empty():
         raise UserError(f"No load was known by {utc_text(moment)}, so nothing can be forecast.")
     found = found.with_columns(model=pl.lit(choice.model), issued_at=pl.lit(moment))
@@ -84,7 +100,7 @@ def issue(db: Connection, results: Results, project: Project, request: Request) 
         task=run.task,
         run_id=run.run_id,
         model=choice.model,
-        build_id=newest_build(db),
+        build_id=earlier or newest_build(db),
         weather=problem.weather,
         unit=problem.unit,
         issued_at=moment,
@@ -109,6 +125,19 @@ def _moment(project: Project, run: Run, at: str | date | None) -> datetime:
             "`fs train --test-from DAY --predictions FILE`."
         )
     return moment
+
+
+def _build_to_replay(db: Connection, build_id: int | None, moment: datetime) -> int | None:
+    """The build that a forecast read at that moment, if values have since been dated before it.
+
+    That happens to a value that fell due between the build and the forecast. After a restatement
+    or a change to the project, the past is what the warehouse now says.
+    """
+    if build_id is None or build_id >= newest_build(db):
+        return None
+    then, now = read_ledger(db, build_id), read_ledger(db)
+    is_same_project = (then.project, then.generations) == (now.project, now.generations)
+    return build_id if is_same_project and past_has_changed(db, build_id, moment) else None
 
 
 def _operating(problem: Problem, choice: Choice) -> tuple[Problem, list[str]]:

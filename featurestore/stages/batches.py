@@ -10,7 +10,7 @@ from featurestore.compute.progress import track
 from featurestore.compute.resources import resources
 from featurestore.stages.problem import Problem
 from featurestore.stages.reader import Reader
-from featurestore.storage.database import open_store, store_path
+from featurestore.storage.database import open_store, store_path, value
 
 Result = TypeVar("Result")
 
@@ -18,12 +18,17 @@ Result = TypeVar("Result")
 def over_batches(
     reader: Reader, work: Callable[[Reader], Result], batches: list[list[str]], doing: str
 ) -> Iterator[Result]:
-    """What `work` gives for each batch of series, in order. Each opens the store for itself."""
-    store = store_path(reader.db)
-    jobs = (partial(_work_on, store, reader.problem.only(batch), work) for batch in batches)
-    if len(batches) == 1 and not resources().cluster:
-        jobs = (partial(work, reader) for _ in batches)
-    return track(parallel_map(jobs, len(batches), holds_gil=True), doing, len(batches))
+    """What `work` gives for each batch of series, in order."""
+    db, problems = reader.db, map(reader.problem.only, batches)
+    # No other connection can open a scratch copy that this one is writing.
+    is_shared = value(db, "select readonly from duckdb_databases() where database_name = 'store'")
+    if is_shared and (len(batches) > 1 or resources().cluster):
+        store = store_path(db)
+        jobs = (partial(_work_on, store, problem, work) for problem in problems)
+        results = parallel_map(jobs, len(batches), holds_gil=True)
+    else:
+        results = (work(Reader(db, problem)) for problem in problems)
+    return track(results, doing, len(batches))
 
 
 def _work_on(store: Path, problem: Problem, work: Callable[[Reader], Result]) -> Result:

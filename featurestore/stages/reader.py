@@ -67,9 +67,9 @@ class Reader:
         first = versions.filter(~same_as(-1, "target_at")).select(
             "target_at", first_actual="value", first_actual_at="available_at"
         )
-        known = versions.filter(pl.col("available_at") <= cut_off)
-        newest = known.filter(~same_as(1, "target_at")).select("target_at", label="value")
-        return first.join(newest, "target_at", "left")
+        has_ended = (pl.col("superseded_at") <= cut_off).fill_null(False)
+        standing = versions.filter(pl.col("available_at") <= cut_off, ~has_ended)
+        return first.join(standing.select("target_at", label="value"), "target_at", "left")
 
     def labelled(self, series: str, rows: Rows, cut_off: datetime) -> Rows:
         labels = self.labels(series, cut_off)

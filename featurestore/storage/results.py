@@ -65,6 +65,12 @@ class Results:
             found = _records(db, statement("runs/serving"), task=task)
         return (found[0]["run_id"], found[0]["model"]) if found else None
 
+    def build_of_issue(self, task: str, at: datetime) -> int | None:
+        """The build that was read by the task's forecast issued at that time, if there is one."""
+        with self._reading() as db:
+            found: int | None = value(db, statement("runs/build_of_issue"), task=task, at=at)
+        return found
+
     def add_run(self, record: Record, scores: pl.DataFrame, models: Sequence[Record]) -> int:
         """Returns the run's number."""
         import polars as pl

@@ -104,6 +104,14 @@ def test_a_past_forecast_cannot_see_what_came_after_it(utility):
     assert_frame_equal(utility.store.forecast(at=ten_o_clock(1)), then, check_exact=True)
 
 
+def test_a_replay_gives_what_was_issued_though_a_value_fell_due_after_the_build(utility):
+    utility.deliver(ten_o_clock(1) - 2 * MINUTE)  # The newest hour is due on the hour.
+    issued = utility.store.forecast(at=ten_o_clock(1))
+    utility.deliver(ten_o_clock(2))
+    assert_frame_equal(utility.store.forecast(at=ten_o_clock(1)), issued, check_exact=True)
+    assert utility.rows("select distinct build_id from forecasts") == [(2,)]
+
+
 def test_a_run_scored_with_perfect_weather_never_forecasts_with_it(utility):
     utility.fs("train", "--weather", "perfect", "--model", "lightgbm")
     utility.tables["weather_forecasts"] = utility.tables["weather_forecasts"].clear()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from featurestore.checks.quality.findings import Finding, severity, span, when
-from featurestore.history.grid import SECOND
+from featurestore.history.grid import MICROSECONDS
 from featurestore.history.versions import same_as
 from featurestore.project import DAY, HOUR, Project
 
@@ -64,7 +64,7 @@ def spikes(values: pl.DataFrame, project: Project, events: pl.DataFrame) -> Iter
     at = pl.col("valid_at").cast(pl.Int64)
     excluded = suspect.join(events.filter(action="exclude"), how="cross").filter(
         pl.col("series_right").is_null() | (pl.col("series_right") == pl.col("series")),
-        at + project.interval.seconds * SECOND > pl.col("starts_at"),
+        at + project.interval.seconds * MICROSECONDS > pl.col("starts_at"),
         at < pl.col("ends_at"),
     )
     found = (
