@@ -52,10 +52,10 @@ def sources(store: Store) -> Iterable[str]:
 
 @_offering
 def models(_: Store) -> Iterable[str]:
-    from featurestore.models.further import CLASSIFIERS, FURTHER
+    from featurestore.models.optional import CLASSIFIERS, OPTIONAL
     from featurestore.models.registry import MODELS
 
-    return dict.fromkeys([*MODELS, *FURTHER, *CLASSIFIERS])
+    return dict.fromkeys([*MODELS, *OPTIONAL, *CLASSIFIERS])
 
 
 saved_models = _offering(

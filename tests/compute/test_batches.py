@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 
+import duckdb
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -140,6 +141,21 @@ def test_the_limits_reach_the_database(fleet):
     fleet.store.build()
     settings = "select current_setting('threads'), current_setting('memory_limit')"
     assert Store(fleet.folder, threads=3, memory="10 GiB").sql(settings).row(0) == (3, "4.0 GiB")
+
+
+def test_they_hold_for_checks_and_served_rows_too(fleet, monkeypatch):
+    fleet.store.build()
+    store, connect, threads = Store(fleet.folder, threads=3), duckdb.connect, []
+
+    def noting(config):
+        threads.append(config["threads"])
+        return connect(config=config)
+
+    monkeypatch.setattr(duckdb, "connect", noting)
+    for work in (store.check, lambda: store.audit(samples=1), lambda: store.get("m0")):
+        threads.clear()
+        work()
+        assert threads[0] == 3 and max(threads) == 3
 
 
 def test_a_linked_store_trains_and_its_neighbours_are_left_alone(fleet, tmp_path):

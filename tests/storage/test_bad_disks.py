@@ -1,5 +1,6 @@
 """Damaged files, and disks that are full or read-only, give messages and never half a file."""
 
+import json
 import os
 import resource
 import shutil
@@ -56,6 +57,10 @@ def test_a_damaged_store_is_named(trained):
     for words in (
         ["sql", "from readings"],
         ["get", "a"],
+        ["check"],
+        ["audit"],
+        ["explain"],
+        ["report"],
         ["build", "--full"],
         ["train", "--model", "ar"],
         ["forecast", "--at", AT],
@@ -96,11 +101,11 @@ def with_room(size, project, *words, **streams):
     )
 
 
-@pytest.mark.parametrize("name", ["rows.parquet", "rows.csv", "rows.json"])
+@pytest.mark.parametrize("name", ["rows.parquet", "rows.csv", "rows.json", "report.html"])
 def test_a_full_disk_leaves_an_output_as_it_was(trained, name):
     (trained.folder / name).write_text("yesterday's")
     before = set(trained.folder.iterdir())
-    done = with_room(2000, trained, "dataset", "-o", name)
+    done = with_room(2000, trained, "report" if "html" in name else "dataset", "-o", name)
     assert done.returncode == 2 and done.stderr.startswith(f"Error: {name} cannot be written: File")
     assert (trained.folder / name).read_text() == "yesterday's"
     assert set(trained.folder.iterdir()) == before
@@ -118,6 +123,9 @@ def test_with_no_room_anywhere_the_warehouse_can_still_be_read(trained):
     for words in (["get", "a"], ["train", "--model", "ar", "--no-save"]):
         done = with_room(0, trained, *words)
         assert done.returncode == 0, done.stderr
+    done = with_room(0, trained, "forecast", "--at", AT, "--json")
+    assert done.returncode == 3 and "not stored" in done.stderr.lower(), done.stderr
+    assert len(json.loads(done.stdout)["forecasts"]) == 24
     assert set(trained.store.file.parent.iterdir()) == before
 
 
