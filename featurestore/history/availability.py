@@ -22,8 +22,9 @@ def stamp_values(
 ) -> pl.DataFrame:
     """Gives measurements that are over at `end` their `available_at`, and drops repetitions."""
     if wrong_clocks := [build_id for build_id, _ in times.corrections]:
-        # A build whose clock was ahead took placeholders for measurements.
-        values = values.filter(~pl.col("build_id").is_in(wrong_clocks) | (end <= times.of_build()))
+        # A build whose clock was ahead took the zeros of hours to come for measurements.
+        was_early = pl.col("build_id").is_in(wrong_clocks) & (end > times.of_build())
+        values = values.filter(~(was_early & pl.col("value").eq_missing(0)))
     # Nothing is measured before it happens, whatever its source states.
     due_at = pl.when(_IS_STATED).then(pl.max_horizontal("stated_at", end)).otherwise(end + delay)
     values = _as_builds_saw(values.with_columns(due_at=due_at), deliveries, times)

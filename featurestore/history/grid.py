@@ -13,7 +13,6 @@ from featurestore.sources.times.clocks import on_clock
 MICROSECONDS = (
     1_000_000  # Per second. Moments are microseconds since 1970; DAY and HOUR are seconds.
 )
-SECOND = MICROSECONDS
 UTC_TIME = pl.Datetime("us", "UTC")
 
 

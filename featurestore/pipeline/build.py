@@ -5,7 +5,6 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import Any
 
 from featurestore.errors import UserError, suggest, utc_text
 from featurestore.features.custom.files import feature_files, keep_published
@@ -35,10 +34,8 @@ class BuildOptions:
     offline: bool = False
 
 
-def build(
-    folder: Path, store: Path, options: BuildOptions | None = None, **old: Any
-) -> BuildReport:
-    options = options or BuildOptions(**old)
+def build(folder: Path, store: Path, options: BuildOptions) -> BuildReport:
+    """Brings the store up to date with the project in the folder."""
     text = read_project_text(folder)
     project = parse_project(text)
     if not project.load and not project.weather:

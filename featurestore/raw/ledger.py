@@ -10,7 +10,6 @@ import duckdb
 import msgspec
 
 from featurestore.project import CustomFeature, Project, parse_project
-from featurestore.sql import literals
 from featurestore.storage.database import Connection, fetch, open_store, value
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -111,12 +110,6 @@ def last_ledger(store: Path) -> Ledger:
         return Ledger()
     with open_store(store) as db:
         return read_ledger(db)
-
-
-def record(db: Connection, table: str, *rows: tuple[object, ...]) -> None:
-    if rows:
-        values = ", ".join(f"({literals(row)})" for row in rows)
-        db.execute(f"insert into {table} values {values}")
 
 
 class IdleLog:
