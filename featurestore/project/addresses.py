@@ -7,8 +7,10 @@ for an environment variable.
 import re
 
 VARIABLE = re.compile(r"\$\{(\w+)\}")
-# The last @ ends a password, since people paste passwords that hold @, / or #.
-PASSWORD = re.compile(r"://[^:/@]*:(?!(?:\d+|\$\{\w+\})[/?])(?P<secret>.+)@")
+# People paste passwords that hold @, / or #, so one ends at the last @, if possible before any ?.
+PASSWORD = re.compile(
+    r"://(?P<user>[^:/]*):(?!(?:\d+|\$\{\w+\})[/?])(?P<secret>\$\{\w+\}|[^?]+|.+)@"
+)
 SECRET_PARAMETER = re.compile(
     r"(?:^|[?&;\s])[\w.-]*(?:password|passwd|pwd|secret|token|signature|(?<![a-z])sig|(?<![a-z])key"
     r"|apikey|accesskey|accountkey|credential)=(?P<secret>[^&;\s]+)",

@@ -23,15 +23,11 @@ def fetching(
     """`ledger` is the coming build's. The changes can be read until the block ends."""
     project, fetched = ledger.project, Fetched()
     sources = list(filter(_has_remote_rows, project.sources()))
-    known = last_ledger(store).generations if sources else {}
-    restated = [
-        source
-        for source in sources
-        if source.label in known and known[source.label] != ledger.generations[source.label]
-    ]
-    if offline and restated:
+    superseding = _superseding(sources, last_ledger(store), ledger) if sources else []
+    if offline and superseding:
         raise UserError(
-            f"[{restated[0].label}] has to be read again to be restated. Leave out --offline."
+            f"[{superseding[0].label}] replaces what is stored, so it has to be read. Leave out "
+            "--offline."
         )
     if offline or not sources:
         yield fetched
@@ -43,12 +39,12 @@ def fetching(
         copier = Copier(folder, copies, project, ledger, None if full else store)
         for source in sources:
             own = copier.fetch(source)
-            if source in restated:
-                _require_whole(own, "Restating it needs all of its rows, so nothing was changed.")
+            if source in superseding:
+                _require_whole(own, "It replaces what is stored, so it has to be read.")
             fetched.add(own)
         try:
             yield fetched
-        except UserError as error:  # A series may only be missing since its source gave nothing.
+        except UserError as error:  # A series may only be missing because its source gave nothing.
             error.args = (" ".join([*fetched.failures, *fetched.notes, str(error)]),)
             raise
 
@@ -64,8 +60,21 @@ def read_whole(folder: Path, source: Source, project: Project) -> Iterator[list[
 
     with scratch(folder) as copies:
         fetched = Copier(folder, copies, project, Ledger(), None).fetch(source)
-        _require_whole(fetched, "Nothing was changed.")
+        _require_whole(fetched, "All of it is needed to compare it with what is stored.")
         yield fetched.changes
+
+
+def _superseding(sources: list[Source], before: Ledger, ledger: Ledger) -> list[Source]:
+    """The sources that are restated, or that are new as one of their kind leaves the project."""
+    labels = {source.label for source in ledger.project.sources()}
+    earlier = before.project.sources() if before.build_id else []
+    left_kinds = {source.kind for source in earlier if source.label not in labels}
+    return [
+        source
+        for source in sources
+        if ledger.generations[source.label].build_id == ledger.build_id
+        and (source.label in before.generations or source.kind in left_kinds)
+    ]
 
 
 def _has_remote_rows(source: Source) -> bool:

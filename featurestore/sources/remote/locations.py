@@ -31,15 +31,18 @@ class Location:
 
     @property
     def url(self) -> str:
-        """The text with its password percent-encoded, so that no part of it passes for a host."""
-        found = PASSWORD.search(self.text)
-        if not found:
+        """The text with its login percent-encoded, so that no part of it passes for a host."""
+        if found := PASSWORD.search(self.written):  # Its variable holds the password as typed.
+            pieces = found.string[: found.start()], *found.groups(), found.string[found.end() :]
+            scheme, user, password, rest = (
+                VARIABLE.sub(lambda name: environment_value(name[1]), piece) for piece in pieces
+            )
+        elif found := PASSWORD.search(self.text):  # A whole URL may be encoded already.
+            scheme, rest = self.text[: found.start()], self.text[found.end() :]
+            user, password = found["user"], unquote(found["secret"])
+        else:
             return self.text
-        in_template = PASSWORD.search(self.written)
-        # A variable that holds only the password holds it as typed; a whole URL may be encoded.
-        password = found["secret"] if in_template else unquote(found["secret"])
-        start, end = found.span("secret")
-        return self.text[:start] + quote(password, safe="") + self.text[end:]
+        return f"{scheme}://{quote(unquote(user), safe='')}:{quote(password, safe='')}@{rest}"
 
     def hidden(self, message: str) -> str:
         """The message without addresses, passwords or what the variables hold."""

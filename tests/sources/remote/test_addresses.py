@@ -236,6 +236,12 @@ def test_a_store_out_of_reach_is_a_failed_download(project, bucket, monkeypatch)
     assert "Could not connect" in set_up(project, "${BUCKET}/*.csv").fs("build", exits=3).stderr
 
 
+def test_a_store_that_refuses_the_login_says_so(project, bucket, site, monkeypatch):
+    site.fault = 403
+    monkeypatch.setenv("AWS_ENDPOINT_URL", site.url)
+    assert "Forbidden" in set_up(project, "${BUCKET}/*.csv").fs("build", exits=3).stderr
+
+
 def test_init_drafts_sources_for_addresses(project, bucket, site):
     for number in (1, 2):
         bucket.put(f"load/north_{number}.csv", day(f"2024-01-0{number}"))

@@ -300,7 +300,7 @@ def test_a_running_total_loses_nothing_where_a_reading_begins(project, sqlite):
 
 
 def test_the_password_reaches_the_database_and_nothing_else(project, postgresql, monkeypatch):
-    password = "hunter2 %41@/:#"
+    password = "12/hunter2 %41@:#?"
     store(postgresql, days("2024-01-01", 1))
     postgresql.run(
         f"drop role if exists odd; create role odd login password '{password}' in role pg_read_all_data"
@@ -318,6 +318,7 @@ def test_the_password_reaches_the_database_and_nothing_else(project, postgresql,
     ("keys", "message"),
     [
         ({"database": "postgresql://me:hunter2@127.0.0.1/db"}, "holds a password"),
+        ({"database": "postgresql://me@site:hunter2@127.0.0.1/db"}, "holds a password"),
         ({"database": "postgresql://me:hunter2${REST}@127.0.0.1/db"}, "holds a password"),
         ({"database": "postgresql://me@127.0.0.1/db?password=hunter2"}, "holds a password"),
         ({"database": "Server=127.0.0.1;Pwd=hunter2"}, "holds a password"),
@@ -376,6 +377,14 @@ def test_restating_needs_the_database_and_all_of_its_history(project, sqlite):
     project.fs("build", "--restate", "a")
     stored = project.rows("select load, available_at from clean.load order by valid_at limit 1")
     assert stored == [(104, first + DAY / 12)]
+
+
+def test_a_file_is_not_replaced_by_a_database_that_cannot_be_read(project, sqlite):
+    project.write("load.csv", "time,mw", [(utc("2024-01-01"), 1)])
+    project.configure(load={"N": load_source(), "b": load_source()}).fs("build")
+    project.configure(load={"a": source(), "b": load_source()})
+    assert "was not read" in project.fs("build", exits=2).stderr
+    assert project.rows("select count(*) from clean.load where series = 'N'") == [(1,)]
 
 
 def test_a_changed_select_is_read_whole(project, sqlite):
