@@ -106,7 +106,7 @@ def test_a_failed_download_stores_nothing_and_is_tried_again(project, site, faul
     assert f"[load.a], {site.url}/load.csv: not downloaded" in stderr and cause in stderr
     assert project.rows("select distinct series from clean.load") == [("b",)]
     site.fault, site.files["/load.csv"] = None, day("2024-01-01")
-    assert counts(project.store.build())["new"] == 24
+    assert counts(project.store.build(dry_run=True))["new"] == 24
 
 
 def test_addresses_mix_with_files_and_errors_name_the_address(project, site):
@@ -227,7 +227,7 @@ def test_only_new_and_changed_objects_are_downloaded(project, bucket, caplog):
 )
 def test_a_missing_object_is_a_failed_download(project, bucket, path, cause):
     bucket.put("load/1.csv", day("2024-01-01"))
-    assert cause in set_up(project, path).fs("build", exits=3).stderr
+    assert cause in set_up(project, path).fs("build", "--dry-run", exits=3).stderr
 
 
 def test_a_store_out_of_reach_is_a_failed_download(project, bucket, monkeypatch):
