@@ -1,10 +1,9 @@
-"""Reads the rows that a `select` gives, with the types that a Parquet file of them would have."""
+"""Reads the rows that a source's `select` gives."""
 
 from datetime import date
 from pathlib import Path
 
 import polars as pl
-import pyarrow as pa
 
 from featurestore.compute.progress import track
 from featurestore.errors import UserError
@@ -13,6 +12,7 @@ from featurestore.project.schema import as_list
 from featurestore.sources.files.paths import database_in
 from featurestore.sources.records import named_columns
 from featurestore.sources.remote import drivers
+from featurestore.sources.remote.columns import as_frame
 from featurestore.sources.remote.locations import Location
 from featurestore.sources.remote.selects import is_ordered, query_for
 from featurestore.sources.services.web import DownloadError, one_line
@@ -20,17 +20,16 @@ from featurestore.sources.services.web import DownloadError, one_line
 _SERVERS = {"postgresql": drivers.postgresql, "mysql": drivers.mysql, "mssql": drivers.mssql}
 _FILE_SCHEMES = ("", "sqlite", "duckdb")
 _ALIASES = {"postgres": "postgresql", "mariadb": "mysql"}
-_MOST_DAYS_FROM_1970 = 3_000_000  # Past the year 9999, where the databases' "infinity" lies.
 
 
 def read_rows(location: Location, select: str, since: date, folder: Path) -> pl.DataFrame:
     """All of the result, or a DownloadError. A database file's path is relative to `folder`."""
     try:
         batches = track(_batches(location, select, since, folder), f"Reading {location.owner}")
-        return pl.concat([_as_frame(batch) for batch in batches], how="vertical_relaxed")
+        return pl.concat([as_frame(batch) for batch in batches], how="vertical_relaxed")
     except DownloadError as error:
         raise DownloadError(one_line(location.hidden(str(error)))) from None
-    except drivers.QueryError as error:
+    except (drivers.QueryError, pl.exceptions.PolarsError) as error:
         cause = one_line(location.hidden(str(error)))
         raise UserError(f"{location.owner}: select fails: {cause}. Correct it.") from None
 
@@ -84,41 +83,3 @@ def _batches(location: Location, select: str, since: date, folder: Path) -> driv
     if kind is None:
         raise DownloadError("its file is neither a SQLite nor a DuckDB database")
     return (drivers.sqlite if kind == "SQLite" else drivers.duckdb_file)(path, query)
-
-
-def _as_frame(batch: pa.Table) -> pl.DataFrame:
-    names = batch.column_names
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise drivers.QueryError(f'it has two columns called "{twice[0]}"')
-    return pl.DataFrame([_as_column(name, batch[name]) for name in names])
-
-
-def _as_column(name: str, cells: pa.ChunkedArray) -> pl.Series:
-    kind = cells.type
-    if kind == pa.uuid():
-        return pl.Series(name, [cell and str(cell) for cell in cells.to_pylist()], pl.String)
-    if pa.types.is_interval(kind) or pa.types.is_duration(kind):
-        raise drivers.QueryError(
-            f'"{name}" is an interval, which must be added to a time or left out'
-        )
-    if isinstance(kind, pa.BaseExtensionType):
-        stored = pl.Series(name, cells.cast(kind.storage_type))
-        return _from_digits(stored) if getattr(kind, "type_name", "") == "numeric" else stored
-    column = pl.Series(name, cells)
-    if column.dtype == pl.Decimal:
-        return _from_digits(column.cast(pl.String).str.replace(r"\.0*$", ""))
-    if column.dtype == pl.Float32:  # As the database prints it: 0.1, and not 0.10000000149.
-        return column.cast(pl.String).cast(pl.Float64)
-    if column.dtype in (pl.Date, pl.Datetime):
-        days = column.to_frame().select(first=pl.first().min(), last=pl.first().max()).cast(pl.Date)
-        if any(abs(day or 0) > _MOST_DAYS_FROM_1970 for day in days.cast(pl.Int32).row(0)):
-            raise drivers.QueryError(f'"{name}" holds an infinite time')
-    return column
-
-
-def _from_digits(decimals: pl.Series) -> pl.Series:
-    """Decimals as numbers. Whole ones may be meters' ids, so they keep every digit."""
-    if decimals.str.contains(".", literal=True).any():
-        return decimals.cast(pl.Float64)
-    whole = decimals.cast(pl.Int64, strict=False)
-    return whole if whole.null_count() == decimals.null_count() else decimals

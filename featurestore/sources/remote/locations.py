@@ -13,7 +13,7 @@ _SHORTEST_HIDDEN = 4  # Masking a value like "1" would garble every message.
 
 @dataclass(frozen=True)
 class Location:
-    """Only `written` may be stored or shown. A library's message goes through `hidden` first."""
+    """A URL as written, and with its variables filled in. Only `written` may be stored or shown."""
 
     owner: str  # Who asks, as messages begin: "[load.scada]".
     written: str
@@ -45,7 +45,7 @@ class Location:
         return f"{scheme}://{quote(unquote(user), safe='')}:{quote(password, safe='')}@{rest}"
 
     def hidden(self, message: str) -> str:
-        """The message without addresses, passwords or what the variables hold."""
+        """A library's message without addresses, passwords or what the variables hold."""
         message = re.sub(r"\w+://[^\s'\"]+", lambda _: self.written, message)
         masks = {
             value: f"${{{name}}}"

@@ -29,7 +29,10 @@ _VERSION_KEYS = ("ETag", "etag", "mtime", "modify", "last_modified", "LastModifi
 
 @dataclass(frozen=True)
 class RemoteFile:
-    """`download(version, path)` saves it and gives its version, or None if it still has that one."""
+    """A file at an address.
+
+    `download(version, path)` saves it and gives its version, or None if it still has that one.
+    """
 
     name: str  # Its address with the variables left in, which is safe to store and show.
     download: Callable[[str, Path], str | None]

@@ -121,6 +121,13 @@ def test_postgresqls_own_types_keep_their_values(project, postgresql, name, seri
     assert stored == [(series, utc("2024-01-01"), 45.5), (series, utc("2024-01-01T01:00"), 46)]
 
 
+def test_a_time_of_24_00_ends_its_day(project, postgresql):
+    select = """select date '2024-01-01' as day, clock::time, mw
+        from (values ('22:00', 1), ('23:00', 2), ('24:00', 3)) as given (clock, mw)"""
+    set_up(project, select=select, series=None, time=["day", "clock"], stamps="end").fs("build")
+    assert loads(project) == dict(zip(hours("2024-01-01T21:00", 3), [1, 2, 3], strict=True))
+
+
 def test_a_sqlite_column_may_mix_numbers_and_text(project, sqlite):
     sqlite.run(
         "create table telemetry (ts, zone, mw); insert into telemetry values "
