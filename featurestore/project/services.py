@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from featurestore.errors import suggest
 from featurestore.project.durations import Duration
 
-EXTRAS = ["dew_point", "wind_speed", "cloud_cover"]
+EXTRAS = ["dew_point", "wind_speed", "cloud_cover"]  # Downloaded unless `extra` says otherwise.
 
 StationIds = str | int | list[str | int] | dict[str, str | int]
 Point = tuple[float, float]
@@ -20,6 +20,7 @@ class Service:
     key: str  # The project file's key that chooses it.
     delay: Duration
     own_keys: tuple[str, ...] = ()
+    further_extras: tuple[str, ...] = ()  # Downloaded on request.
 
     def check_keys(self, given: list[str], extra: list[str] | dict[str, str] | None) -> None:
         allowed = ("key", self.key, "delay", "extra", "max_age", "priority", *self.own_keys)
@@ -28,16 +29,20 @@ class Service:
                 raise ValueError(f"{key} has no meaning for {self.name}. Remove it")
         if isinstance(extra, dict):
             raise ValueError(f'list the extras of {self.name}, like extra = ["dew_point"]')
-        if unknown := [name for name in extra or [] if name not in EXTRAS]:
-            raise ValueError(
-                f'{self.name} has no extra "{unknown[0]}". {suggest(unknown[0], EXTRAS)}'
-            )
+        offered = [*EXTRAS, *self.further_extras]
+        if unknown := [name for name in extra or [] if name not in offered]:
+            fix = suggest(unknown[0], offered)
+            if unknown[0] in OPEN_METEO.further_extras:
+                fix = "Open-Meteo has it: add a [weather_forecast.NAME] with open_meteo and this extra"
+            raise ValueError(f'{self.name} has no extra "{unknown[0]}". {fix}')
 
 
 # Its files are documented to hold an observation within 24 hours. Later ones count as late.
 METEOSTAT = Service("Meteostat", "meteostat", Duration("24h"))
 # Global models typically take 4 to 6 hours to publish a run, and are sometimes late.
-OPEN_METEO = Service("Open-Meteo", "open_meteo", Duration("8h"), ("model", "archive"))
+OPEN_METEO = Service(
+    "Open-Meteo", "open_meteo", Duration("8h"), ("model", "archive"), ("radiation",)
+)
 _SLOWER_MODELS = {
     "ukmo": Duration("12h"),  # Its open data comes four hours after the others.
     # Its steps are six hours apart, so an hour may be interpolated from a later run's value.

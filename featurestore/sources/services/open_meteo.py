@@ -36,6 +36,8 @@ _VARIABLES = {
     "dew_point": "dew_point_2m",
     "wind_speed": "wind_speed_10m",
     "cloud_cover": "cloud_cover",
+    # Readings are instants. Plain shortwave_radiation is the mean of the hour before its stamp.
+    "radiation": "shortwave_radiation_instant",
 }
 
 

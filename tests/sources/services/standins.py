@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 HOUR = timedelta(hours=1)
 UNITS = {"temperature_2m": "°C", "dew_point_2m": "°C", "wind_speed_10m": "km/h", "cloud_cover": "%"}
+UNITS |= dict.fromkeys(["shortwave_radiation", "shortwave_radiation_instant"], "W/m²")
 
 
 def station_id(name):

@@ -326,6 +326,7 @@ def test_the_pjm_example_builds(project, service, real_data):
         ("weather", {"meteostat": "A", "unit": "F"}, "unit has no meaning for Meteostat"),
         ("weather", {"meteostat": "A", "path": "w.csv"}, "path has no meaning"),
         ("weather", {"meteostat": "A", "extra": ["dewpoint"]}, 'Did you mean "dew_point"?'),
+        ("weather", {"meteostat": "A", "extra": ["radiation"]}, "Open-Meteo has it"),
         ("weather", {"meteostat": "A", "max_age": "3h"}, "max_age must be longer than delay"),
         ("weather_forecast", {"meteostat": "A"}, "belongs in [weather.NAME]"),
         ("weather_forecast", {"open_meteo": [139.7, 35.7]}, "is not on Earth"),

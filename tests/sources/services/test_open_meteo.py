@@ -257,3 +257,15 @@ def test_ukmos_runs_are_not_used_before_they_are_out(project, service):
     age = (pl.col("issued_at") - START).dt.total_hours() - pl.col("temperature")
     ages = project.store.dataset().select(age).to_series()
     assert ages.count() > 500 and ages.min() >= 9
+
+
+def test_radiation_comes_on_request_and_is_that_of_its_stamp(project, service):
+    def model(variable, run, at, latitude):
+        """It rises by 50 an hour, so the mean of the hour before is 25 less."""
+        lower = {"shortwave_radiation_instant": 0, "shortwave_radiation": 25}
+        return 50 * at.hour - lower[variable] if variable in lower else 7
+
+    service.model = model
+    set_up(project, {"extra": ["radiation"]}, load=("2024-02-01", 96)).fs("build")
+    for issue in (utc("2024-02-03T12:00"), service.now):
+        assert project.features("a", issue, issue + 21 * HOUR)["radiation"] == 450
