@@ -25,9 +25,9 @@ def hours(first, count, every=HOUR):
     return [utc(first) + n * every for n in range(count)]
 
 
-def _toml(value):
+def as_toml(value):
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(k)} = {_toml(v)}" for k, v in value.items()) + "}"
+        return "{" + ", ".join(f"{json.dumps(k)} = {as_toml(v)}" for k, v in value.items()) + "}"
     return json.dumps(value, ensure_ascii=False)
 
 
@@ -60,12 +60,12 @@ class Project:
             "region",
             "task",
         )
-        lines = [f"timezone = {_toml(timezone)}"]
-        lines += [f"{key} = {_toml(value)}" for key, value in keys.items() if key not in kinds]
+        lines = [f"timezone = {as_toml(timezone)}"]
+        lines += [f"{key} = {as_toml(value)}" for key, value in keys.items() if key not in kinds]
         for kind in kinds:
             for name, table in keys.get(kind, {}).items():
                 lines.append(f"[{kind}.{json.dumps(name)}]")
-                lines += [f"{k} = {_toml(v)}" for k, v in table.items() if v is not None]
+                lines += [f"{k} = {as_toml(v)}" for k, v in table.items() if v is not None]
         (self.folder / "featurestore.toml").write_text("\n".join(lines) + "\n", encoding="utf-8")
         return self
 

@@ -30,7 +30,7 @@ def read_spine(given: Any, zone: Zone) -> pl.DataFrame:
     wanted = ROW_KEY if plain("target_at") in spelled else ISSUE_KEY
     keys = {key: spelled.get(plain(key), key) for key in wanted}
     cells = table.read(keys, coded=["series"])
-    if table.sheets[0].first_line == 1:  # A frame or Parquet, whose columns have their types.
+    if table.sheets[0].is_typed:  # A frame or Parquet, whose columns have their types.
         spine = pl.concat([sheet.cells for sheet in table.sheets]).collect()
     else:
         text = table.read({heading: heading for heading in table.headings}).drop(ROW)

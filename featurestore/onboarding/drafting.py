@@ -1,12 +1,15 @@
-"""Drafts a whole project for some files."""
+"""Drafts a whole project for some files.
+
+`samples` opens them and `selecting` keeps the rows that count. `survey` drafts their sources, with a
+module for each question: `timing`, `zones`, `measures`, `units` and so on. `trials` reads the files
+with each draft. What a file does not settle goes to the `Interview`, and is never guessed.
+"""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from importlib import resources
 from pathlib import Path
 
-from featurestore.errors import UserError, some, suggest
+from featurestore.errors import UserError, some
 from featurestore.onboarding.drafts import (
     Ask,
     Draft,
@@ -17,20 +20,18 @@ from featurestore.onboarding.drafts import (
     Value,
     option,
 )
-from featurestore.onboarding.samples import Sample
-from featurestore.onboarding.survey import draft_sources, try_out
+from featurestore.onboarding.samples import Sample, open_samples
+from featurestore.onboarding.selecting import select_rows
+from featurestore.onboarding.survey import draft_sources
+from featurestore.onboarding.trials import Trial, in_terms_of_options, try_out
+from featurestore.onboarding.zones import country_of
 from featurestore.project import DAY, HOUR, Duration
 from featurestore.project.durations import check_divides_day, spell
-from featurestore.project.schema import as_list
 from featurestore.project.services import parse_point
 from featurestore.project.units import LoadUnit, TemperatureUnit
 from featurestore.project.zones import Zone
-from featurestore.sources.files.formats import Opening
-from featurestore.sources.files.headers import plain
 from featurestore.sources.files.paths import matching
-from featurestore.sources.files.tables import Table
 
-_COLUMN_OPTIONS = ("time", "value", "temperature", "series", "station", "issued_at", "available_at")
 _CHECKS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(("timezone", "load_timezone", "weather_timezone"), Zone),
     "delay": Duration,
@@ -47,13 +48,38 @@ def draft_project(
     """`options` settle the keys of their names. Without `ask`, any doubt left is an error."""
     interview = Interview(_checked(options), ask)
     written = _as_written(folder, files)
-    samples = _group(list(written), interview)
-    timezone = interview.settle(
-        "timezone", "Which time zone is the load in?", ["UTC", "America/New_York"], Zone
-    )
-    zone = Zone(str(timezone.value))
-    draft, loads = Draft({"timezone": Setting(zone.text, timezone.why)}, []), []
-    stations: set[str] = set()
+    try:
+        samples = open_samples(list(written), interview)
+        question = "Which time zone is the load in?"
+        timezone = interview.settle("timezone", question, ["UTC", "America/New_York"], Zone)
+        zone = Zone(str(timezone.value))
+        draft = Draft({"timezone": Setting(zone.text, timezone.why)}, [])
+        trials = _add_sources(draft, samples, written, interview, zone)
+    except UserError as error:
+        interview.conclude()  # The error may only be that a stand-in answer was wrong.
+        raise in_terms_of_options(error) from None
+    interview.conclude()
+    tried = list(zip(draft.sources, trials, strict=True))
+    loads = [trial for source, trial in tried if source.kind == "load"]
+    stations = {name for s, trial in tried if "temperature" in s.settings for name in trial.names}
+    draft.settings["interval"] = interview.given("interval") or _interval(loads)
+    draft.settings |= _shared_unit(draft.sources) | _holidays(zone, interview)
+    draft.notes += dict.fromkeys([*interview.notes, *(n for t in trials for n in t.notes)])
+    _suggest_regions(draft, sorted({name for t in loads for name in t.names}), sorted(stations))
+    if near := options.get("near"):
+        from featurestore.onboarding.nearby import weather_near
+
+        source = weather_near(draft, parse_point(str(near)), [d for t in loads for d in t.days])
+        source.key = _unused(source, draft.sources)
+        draft.sources.append(source)
+    return draft
+
+
+def _add_sources(
+    draft: Draft, samples: list[Sample], written: dict[Path, str], interview: Interview, zone: Zone
+) -> list[Trial]:
+    trials = []
+    interview.has_several_files = len(samples) > 1
     for sample, source in _sources(samples, interview, zone):
         patterns = list(dict.fromkeys(written[path] for path in sample.paths))
         path = Setting(patterns if len(patterns) > 1 else patterns[0])
@@ -64,28 +90,12 @@ def draft_project(
             source.settings["delay"] = Setting(delay.value, "until a value is published")
         source.key = _unused(source, draft.sources)
         try:
-            trial = try_out(source, sample, interview, zone)
+            trials.append(try_out(source, sample, interview, zone))
+            draft.sources.append(source)
         except UserError:
-            if interview.missing:  # It may only be that a stand-in answer was wrong.
-                continue
-            raise
-        loads += [trial] if source.kind == "load" else []
-        stations |= set() if source.kind == "load" else set(trial.names)
-        draft.sources.append(source)
-        draft.notes += trial.notes
-    interview.conclude()
-    draft.settings["interval"] = interview.given("interval") or _interval(
-        [t.seconds for t in loads]
-    )
-    draft.settings |= _shared_unit(draft.sources) | _holidays(zone, interview)
-    _suggest_regions(draft, [name for trial in loads for name in trial.names], sorted(stations))
-    if near := options.get("near"):
-        from featurestore.onboarding.nearby import weather_near
-
-        source = weather_near(draft, parse_point(str(near)), [d for t in loads for d in t.days])
-        source.key = _unused(source, draft.sources)
-        draft.sources.append(source)
-    return draft
+            if not interview.missing:  # Else go on, to find the other files' doubts too.
+                raise
+    return trials
 
 
 def _suggest_regions(draft: Draft, series: list[str], stations: list[str]) -> None:
@@ -126,42 +136,21 @@ def _as_written(folder: Path, files: Sequence[str]) -> dict[Path, str]:
     return written
 
 
-def _group(paths: list[Path], interview: Interview) -> list[Sample]:
-    """Files with the same headings are one sample."""
-    named = {key: as_list(interview.options.get(key, [])) for key in _COLUMN_OPTIONS}
-    sheet, encoding = (str(interview.options.get(k, "")) or None for k in ("sheet", "encoding"))
-    opening = Opening([name for names in named.values() for name in names], sheet, encoding)
-    groups: dict[frozenset[str], dict[Path, Table]] = defaultdict(dict)
-    for path in paths:
-        table = Table.open(path, opening)
-        groups[frozenset(map(plain, table.headings))][path] = table
-    samples = [
-        Sample(
-            list(tables), Table.of([sheet for table in tables.values() for sheet in table.sheets])
-        )
-        for tables in groups.values()
-    ]
-    headings = [heading for sample in samples for heading in sample.table.headings]
-    known = set(map(plain, headings))
-    for key, names in named.items():
-        for name in (end for span in names for end in span.split("..")):
-            if plain(name) not in known:
-                raise UserError(
-                    f'{option(key)}: there is no column "{name}". {suggest(name, headings)}'
-                )
-    return samples
-
-
 def _sources(
     samples: list[Sample], interview: Interview, zone: Zone
 ) -> Iterator[tuple[Sample, SourceDraft]]:
     for sample in samples:
-        if sources := draft_sources(sample, interview, zone):
-            yield from ((sample, source) for source in sources)
-        else:
-            for path in sample.paths:
-                sheets = [s for s in sample.table.sheets if s.label.startswith(str(path))]
-                yield from _sources([Sample([path], Table.of(sheets))], interview, zone)
+        by_unit = select_rows(sample, interview)
+        for rows in by_unit:
+            sources = draft_sources(rows, interview, zone)
+            if sources is None:
+                interview.has_several_files = True
+                yield from _sources(sample.of_each_file(), interview, zone)
+                break
+            for source in sources:
+                if by_unit[1:] and "series" not in source.settings:
+                    source.settings["name"] = Setting(source.key, "one series in several units")
+                yield rows, source
 
 
 def _unused(source: SourceDraft, others: list[SourceDraft]) -> str:
@@ -170,10 +159,10 @@ def _unused(source: SourceDraft, others: list[SourceDraft]) -> str:
     return next(key for key in keys if key not in used)
 
 
-def _interval(lengths: list[int]) -> Setting:
-    if not lengths:
+def _interval(loads: list[Trial]) -> Setting:
+    if not loads:
         return Setting("1h", "the default, as there is no load yet")
-    longest = max(lengths)
+    longest = max(trial.seconds for trial in loads)
     text = "1d" if longest >= DAY - HOUR else spell(longest)
     try:
         check_divides_day(Duration(text))
@@ -183,15 +172,13 @@ def _interval(lengths: list[int]) -> Setting:
 
 
 def _shared_unit(sources: list[SourceDraft]) -> Settings:
-    """Moves the unit that load has to the top. A guess never makes a source's values convert."""
+    """Moves the first load's unit to the top. Sources in other units keep theirs, and are converted."""
     loads = [source.settings for source in sources if source.kind == "load"]
     if not loads:
         return {}
-    shared = min((settings["unit"] for settings in loads), key=lambda unit: unit.guessed)
+    shared = Setting(LoadUnit(str(loads[0]["unit"].value)).base, loads[0]["unit"].why)
     for settings in loads:
-        if settings["unit"].guessed and not shared.guessed:
-            settings["unit"] = Setting(shared.value, "the same as the other load", guessed=True)
-        elif settings["unit"].guessed or settings["unit"].value == shared.value:
+        if settings["unit"].value == shared.value:
             del settings["unit"]
     return {"unit": shared}
 
@@ -199,10 +186,18 @@ def _shared_unit(sources: list[SourceDraft]) -> Settings:
 def _holidays(zone: Zone, interview: Interview) -> Settings:
     import holidays
 
+    from featurestore.features.calendar import subdivisions_needed
+
     if given := interview.given("holidays"):
         return {"holidays": given}
-    listed = resources.files("tzdata").joinpath("zoneinfo/zone.tab").read_text(encoding="utf-8")
-    countries = [line[:2] for line in listed.splitlines() if zone.text in line.split("\t")]
-    if len(countries) != 1 or countries[0] not in holidays.list_supported_countries():
+    country = country_of(zone)
+    if not country or country not in holidays.list_supported_countries():
         return {}
-    return {"holidays": Setting(countries[0], f"the country of {zone}")}
+    why = f"the country of {zone}"
+    if parts := subdivisions_needed(country):
+        why = f"better one of: {', '.join(parts)}"
+        interview.notes.append(
+            f'holidays = "{country}" has only the days that the whole country keeps, and lacks some '
+            f"main ones. Set it, or --holidays, to one of: {', '.join(parts)}."
+        )
+    return {"holidays": Setting(country, why)}

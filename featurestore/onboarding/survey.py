@@ -1,173 +1,195 @@
-"""Drafts the sources that a sample holds, and proves each draft by reading the files with it."""
+"""Drafts the sources that a sample holds, from what its headings and cells show."""
 
-from collections import Counter
-from dataclasses import dataclass
-from datetime import date
+from collections import defaultdict
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from featurestore.errors import UserError
-from featurestore.onboarding.drafts import Draft, Interview, Setting, SourceDraft, option
-from featurestore.onboarding.measures import find_decimal, find_measures, find_names
+from featurestore.errors import UserError, some
+from featurestore.onboarding.drafts import Interview, Setting, Settings, SourceDraft
+from featurestore.onboarding.forecast_runs import find_issue_times
+from featurestore.onboarding.measures import (
+    find_extras,
+    find_measures,
+    find_names,
+    is_weather_table,
+)
+from featurestore.onboarding.meters import are_registers, find_running_totals
+from featurestore.onboarding.numbers import find_decimal, find_missing
 from featurestore.onboarding.samples import Sample
+from featurestore.onboarding.selecting import find_registers, find_status, without_placeholders
 from featurestore.onboarding.stamping import find_stamps
 from featurestore.onboarding.timing import find_time
-from featurestore.onboarding.vocabulary import load_unit, short_name, temperature_unit
-from featurestore.onboarding.writing import project_text
-from featurestore.project import HOUR, Kind, parse_project
-from featurestore.project.schema import as_list
-from featurestore.project.units import LoadUnit, TemperatureUnit
+from featurestore.onboarding.units import find_load_unit, find_temperature_unit, stated_load_unit
+from featurestore.onboarding.vocabulary import means, short_name
+from featurestore.onboarding.writing import inline_table
+from featurestore.onboarding.zones import clock_option, find_zone
+from featurestore.project import Kind
+from featurestore.project.units import LoadUnit
 from featurestore.project.zones import Zone
-from featurestore.sources.instants import standard_time
-from featurestore.sources.reading import read_file
 from featurestore.sources.times.periods import times_of_day
+from featurestore.sources.times.stamps import Stamps
+
+_SHARED_TIMES = 1.5  # Rows for each time, above which files without names are separate series.
+
+Found = dict[str, Setting | None]
 
 
 @dataclass(frozen=True)
-class Trial:
-    """What reading a source's files showed."""
+class _Survey:
+    """What a sample's load and weather share: its times, and the columns that tell rows apart."""
 
-    seconds: int
-    days: list[date]  # The first and the last.
-    names: list[str]  # Of its series or stations.
-    notes: list[str]
+    sample: Sample
+    interview: Interview
+    stamps: Stamps
+    timing: Settings
+    names: Setting | None
+    registers: Setting | None
+
+    @property
+    def time(self) -> list[str]:
+        return self.timing["time"].items
+
+    @property
+    def taken(self) -> list[str]:
+        """The columns that have a role already."""
+        roles = [self.names, self.registers, *self.timing.values()]
+        return [heading for setting in roles if setting for heading in setting.items]
 
 
 def draft_sources(sample: Sample, interview: Interview, zone: Zone) -> list[SourceDraft] | None:
-    """A source for load and one for weather, where held; None if the files are separate series."""
-    timing, stamps = find_time(sample, interview)
-    time = as_list(timing["time"].value)
-    stated = [str(timing[key].value) for key in ("issued_at", "available_at") if key in timing]
-    names = find_names(sample, interview, stamps, time + stated)
-    if len(sample.paths) > 1 and not (names or stated):
-        rows = stamps.each(pl.col("text")).drop_nulls()
-        if len(rows) > 1.5 * rows.n_unique():
+    """Its sources of load and of weather; None if its files are separate series."""
+    _check_legible(sample)
+    survey = _survey(sample, interview)
+    is_forecast = "issued_at" in survey.timing
+    if sample.paths[1:] and not (survey.names or is_forecast or "available_at" in survey.timing):
+        rows = survey.stamps.each(pl.col("text")).drop_nulls()
+        if len(rows) > _SHARED_TIMES * rows.n_unique() and not survey.registers:
             return None
-    taken = time + stated + (as_list(names.value) if names else [])
-    is_forecast = "issued_at" in timing
-    load, temperature = find_measures(sample, interview, stamps, taken, is_forecast)
-    weather: Kind = "weather_forecast" if is_forecast else "weather"
-    wanted: list[tuple[Kind, str, str, Setting | None]] = [
-        ("load", "value", "series", load),
-        (weather, "temperature", "station", temperature),
-    ]
-    drafts = []
-    for kind, value_key, name_key, values in wanted:
-        if not values:
-            continue
-        columns = sample.table.expand(as_list(values.value))
-        hours = times_of_day(columns) or []
-        is_load = kind == "load"
-        found = {
-            **timing,
-            "issued_at": None if is_load else timing.get("issued_at"),
-            "timezone": interview.given(_clock_option(bool(load))) or timing.get("timezone"),
-            "stamps": find_stamps(sample, interview, time, stamps, columns, zone)
-            if is_load
-            else None,
-            value_key: values,
-            name_key: names if len(columns) == 1 or hours else None,
-            "decimal": find_decimal(sample, interview, columns),
-            **{key: interview.given(key) for key in ("sheet", "encoding", "dst")},
-        }
-        settings = {key: setting for key, setting in found.items() if setting}
-        drafts.append(SourceDraft(kind, short_name(sample.paths[0].stem), settings))
-    if not drafts:
+    load, temperature = find_measures(sample, interview, survey.stamps, survey.taken, is_forecast)
+    if not (load or temperature):
         raise UserError(
             f"{sample.table.label} has no column of numbers that could be actual load or "
             f"temperature, among: {', '.join(sample.table.headings[:20])}. A forecast is never "
             "taken for the actual. Name the column with --value or --temperature."
         )
+    clock = find_zone(sample, interview, (survey.time, survey.stamps), zone, clock_option(not load))
+    if clock:
+        survey = replace(survey, timing=survey.timing | {"timezone": clock})
+    drafts = _load_sources(survey, load) if load else []
+    drafts += [_weather_source(survey, temperature, zone)] if temperature else []
+    chosen = [h for one in (load, temperature) if one for h in sample.table.expand(one.items)]
+    chosen += [h for d in drafts if "extra" in d.settings for h in d.settings["extra"].items]
+    unread = [h for h in sample.texts if h not in (*chosen, *survey.taken) and sample.is_numeric(h)]
+    drafts[0].summary = f"Not read: {some(unread)}." if unread else ""
     return drafts
 
 
-def try_out(draft: SourceDraft, sample: Sample, interview: Interview, zone: Zone) -> Trial:
-    """Reads the files as a build will, and adds what only their values show."""
-    try:
-        rows, notes = _read(draft, sample, zone)
-    except UserError as error:
-        padded = draft.settings | {"dst": Setting("padded")}
-        try:
-            _read(SourceDraft(draft.kind, draft.key, padded), sample, zone)
-        except UserError:
-            raise error from None
-        _settle_clock(draft, sample, interview, zone)
-        rows, notes = _read(draft, sample, zone)
-    if rows.is_empty():
-        raise UserError(f"{sample.table.label} has no values. Start from a file that has some.")
-    is_load = draft.kind == "load"
-    heading = as_list(draft.settings["value" if is_load else "temperature"].value)[0]
-    draft.settings["unit"] = _unit(heading, rows["value"], sample, interview, is_load)
-    local = rows["valid_at"].dt.convert_time_zone(zone.text)
-    count = rows["name"].n_unique()
-    draft.summary = (
-        f"{rows.height:,} values of {count:,} "
-        + ("series" if is_load else "station" + "s" * (count > 1))
-        + f", from {str(local.min())[:16]} to {str(local.max())[:16]}."
-    )
-    lengths = Counter(dict(rows["seconds"].value_counts().sort("seconds").rows()))
-    seconds = lengths.most_common(1)[0][0] if local.n_unique() > 1 else HOUR
-    days = local.dt.date().sort().gather([0, -1]).to_list()
-    return Trial(seconds, days, sorted(rows["name"].unique()), notes)
+def _check_legible(sample: Sample) -> None:
+    """Headings in an unnamed encoding may be gibberish, and would hide what the columns are."""
+    foreign = [heading for heading in sample.table.headings if not heading.isascii()]
+    known = ("load", "temperature", "weather", "time", "running total", "name", "label")
+    if sample.table.is_encoding_assumed and foreign and not any(means(h, *known) for h in foreign):
+        raise UserError(
+            f'{sample.table.label} is not Unicode, so the heading "{foreign[0]}" may be misread. If '
+            "it is right, give --encoding cp1252; else name the encoding, like cp1251 or shift_jis."
+        )
 
 
-def _read(draft: SourceDraft, sample: Sample, zone: Zone) -> tuple[pl.DataFrame, list[str]]:
-    # With the longest interval, rows of any length are taken as they come.
-    top = {"timezone": Setting(zone.text), "interval": Setting("1d")}
-    project = parse_project(project_text(Draft(top, [draft])))
-    readings = [read_file(path, next(project.sources()), project) for path in sample.paths]
-    notes = [note for reading in readings for note in reading.notes]
-    return pl.concat(reading.rows for reading in readings), notes
-
-
-def _clock_option(has_load: bool) -> str:
-    """A file has one clock, so weather beside load follows the load's."""
-    return "load_timezone" if has_load else "weather_timezone"
-
-
-def _settle_clock(draft: SourceDraft, sample: Sample, interview: Interview, zone: Zone) -> None:
-    fixed = standard_time(zone)
-    instead = f"{option(_clock_option(draft.kind == 'load'))} {fixed}"
-    question = (
-        f"{sample.label} has rows in an hour that {zone} skips. Is it padded to the same number "
-        "of rows every day, or on a clock with a fixed offset?"
-    )
-    answer = interview.settle(
-        "dst",
-        question,
-        ["padded", fixed if interview.ask else f"or instead {instead}"],
-        lambda text: text == "padded" or Zone(text),
-    )
-    draft.settings["dst" if answer.value == "padded" else "timezone"] = answer
-
-
-def _unit(
-    heading: str, values: pl.Series, sample: Sample, interview: Interview, is_load: bool
-) -> Setting:
-    if given := interview.given(key := "unit" if is_load else "temperature_unit"):
-        return given
-    question = f'In which unit is "{heading}" in {sample.label}?'
-    if is_load:
-        found = _load_unit(heading, values)
-        return interview.confirm(key, found, question, ["MW", "kW", "kWh"], LoadUnit)
-    found = _temperature_unit(heading, values)
-    return interview.confirm(key, found, question, ["C", "F"], TemperatureUnit)
-
-
-def _load_unit(heading: str, values: pl.Series) -> Setting:
-    if unit := load_unit(heading):
-        return Setting(LoadUnit(unit).text, f'"{heading}" says so')
-    small = (values.abs() < 50).sum() > len(values) / 2
-    return Setting(
-        "kW" if small else "MW", "from the values' size, as no heading says", guessed=True
+def _survey(sample: Sample, interview: Interview) -> _Survey:
+    timing, stamps = find_time(sample, interview)
+    survey = _Survey(sample, interview, stamps, timing, None, find_registers(sample, interview))
+    if "issued_at" not in timing:
+        issued = find_issue_times(sample, interview, stamps, survey.taken, is_weather_table(sample))
+        survey = replace(survey, timing=timing | ({"issued_at": issued} if issued else {}))
+    return replace(
+        survey, names=find_names(sample, interview, stamps, [*survey.taken, *sample.where])
     )
 
 
-def _temperature_unit(heading: str, values: pl.Series) -> Setting:
-    if unit := temperature_unit(heading):
-        return Setting(unit, f'"{heading}" says so')
-    if (values > 200).sum() > len(values) / 2:
-        return Setting("K", "the values are above 200")
-    if (values > 50).sum() > len(values) / 100:
-        return Setting("F", "values above 50 are too hot for Celsius")
-    return Setting("C", "no heading says, and a cold spell in F looks the same", guessed=True)
+def _load_sources(survey: _Survey, values: Setting) -> list[SourceDraft]:
+    """One for all the columns, unless they differ in unit, in status column or in being totals."""
+    sample, interview = survey.sample, survey.interview
+    columns = sample.table.expand(values.items)
+    kind: Kind = "load_forecast" if "issued_at" in survey.timing else "load"
+    by_hour = bool(times_of_day(columns)) and survey.stamps.dates_only
+    totals = {} if by_hour or kind != "load" else _running_totals(survey, columns)
+    is_sum = values == sample.chosen(interview, "registers") or (
+        values != sample.chosen(interview, "value")
+        and are_registers(sample, interview, columns, bool(totals))
+    )
+    alike = defaultdict(list)
+    for heading in columns[:1] if by_hour else columns:
+        unit, status = stated_load_unit(sample, heading), find_status(sample, interview, heading)
+        alike[unit and unit.value, status, totals.get(heading)].append(heading)
+    if is_sum and len({unit for unit, _, _ in alike}) > 1:
+        raise UserError(
+            f"The registers of {sample.label} differ in unit. Add them up in a `query`."
+        )
+    groups = [columns] if by_hour or is_sum else list(alike.values())
+    drafts = []
+    for group in groups:
+        own = values if len(groups) == 1 else replace(values, value=group)
+        registers = Setting(group, "tariffs of one meter, which are added up") if is_sum else None
+        cumulative = totals.get(group[0])
+        found: Found = {
+            "stamps": None
+            if cumulative
+            else find_stamps(sample, interview, survey.time, survey.stamps, group),
+            "value": None if is_sum else own,
+            "registers": registers or survey.registers,
+            "series": survey.names if len(columns) == 1 or by_hour or is_sum else None,
+            "cumulative": cumulative,
+            "unit": find_load_unit(sample, interview, group[0]),
+        }
+        drafts.append(_source(survey, kind, group, found))
+    return drafts
+
+
+def _running_totals(survey: _Survey, columns: list[str]) -> dict[str, Setting]:
+    sample = survey.sample
+    units = {heading: stated_load_unit(sample, heading) for heading in columns}
+    given = survey.interview.given("unit")
+    energy = [
+        heading
+        for heading, unit in units.items()
+        if not (known := unit or given) or LoadUnit(str(known.value)).is_energy
+    ]
+    keys = [sample.column(str(key.value)).hash() for key in (survey.names, survey.registers) if key]
+    number = pl.duration(minutes=pl.col("number").fill_null(0))  # Enough to put periods in order.
+    order = survey.stamps.each(pl.col("local") + number).to_frame("at")
+    order = order.with_columns(counter=sum((key // 4 for key in keys), pl.lit(0, pl.UInt64)))
+    return find_running_totals(sample, survey.interview, energy, order)
+
+
+def _weather_source(survey: _Survey, values: Setting, zone: Zone) -> SourceDraft:
+    columns = survey.sample.table.expand(values.items)
+    extras = find_extras(survey.sample) if len(columns) == 1 else None
+    found: Found = {
+        "temperature": values,
+        "extra": extras,
+        "station": survey.names if len(columns) == 1 or times_of_day(columns) else None,
+        "unit": find_temperature_unit(survey.sample, survey.interview, columns, zone),
+    }
+    kind: Kind = "weather_forecast" if "issued_at" in survey.timing else "weather"
+    return _source(survey, kind, columns + (extras.items if extras else []), found)
+
+
+def _source(survey: _Survey, kind: Kind, columns: list[str], own: Found) -> SourceDraft:
+    sample, interview = survey.sample, survey.interview
+    is_weather = "temperature" in own
+    is_dated = survey.stamps.each(pl.col("local").is_not_null()).fill_null(False)
+    where = (
+        sample.where if is_weather else without_placeholders(sample, interview, columns[0]).where
+    )
+    found: Found = {
+        **survey.timing,
+        "where": Setting(inline_table(where), "only these rows are read") if where else None,
+        **own,
+        "status": find_status(sample, interview, columns[0]),
+        "decimal": find_decimal(sample, interview, columns),
+        "missing": find_missing(sample, interview, columns, is_dated, is_weather),
+        **{key: interview.given(key) for key in ("sheet", "encoding", "dst")},
+    }
+    settings = {key: setting for key, setting in found.items() if setting}
+    return SourceDraft(kind, short_name(sample.paths[0].stem), settings)

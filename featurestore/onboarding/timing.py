@@ -5,18 +5,19 @@ import re
 from featurestore.errors import UserError
 from featurestore.onboarding.drafts import Interview, Setting, Settings
 from featurestore.onboarding.samples import Sample
-from featurestore.onboarding.vocabulary import means, words
-from featurestore.project import HOUR
-from featurestore.project.schema import as_list
+from featurestore.onboarding.vocabulary import means
 from featurestore.sources.times.spellings import ORDERS, take_apart
 from featurestore.sources.times.stamps import Stamps
 
 _CALENDAR = ["year", "month", "day", "hour", "minute"]
+_CLOCK = r"(?i)^(1899-12-3\d )?\d\d?([AB]?:\d\d| ?h ?\d\d|\s*(h|uhr|uur|[ap]\.? ?m\.?)$|時)"
+_BARE_CLOCK = r"^\d\d?\.[0-5][05]$|^\d\d? ?- ?\d\d?$|^\d{3,4}$"  # 08.30, 08-09 or 0830.
+_ZONE_OR_FLAG = r"(?i)^([A-Z]{2,4}[TZ]|UTC|DST|[YN01]|yes|no|true|false|(UTC|GMT)?[+-]\d\d:?\d\d)$"
 
 
 def find_time(sample: Sample, interview: Interview) -> tuple[Settings, Stamps]:
-    """The keys `time`, `time_format`, `timezone`, `issued_at` and `available_at`, where needed."""
-    dated = {h: timed for h in sample.texts if (timed := _has_times(sample, h)) is not None}
+    """The keys `time`, `time_format`, `issued_at` and `available_at`, where needed."""
+    dated = dated_columns(sample)
     settings = {}
     for key in ("issued_at", "available_at"):
         named = [heading for heading in dated if means(heading, key)] if len(dated) > 1 else []
@@ -25,15 +26,18 @@ def find_time(sample: Sample, interview: Interview) -> tuple[Settings, Stamps]:
             settings[key] = setting
             dated.pop(str(setting.value), None)
     time = sample.chosen(interview, "time") or _time_columns(sample, dated)
-    columns = as_list(time.value)
-    if re.match(r"\d+[-/.]\w+[-/.]\d", columns[0]):
+    if re.match(r"\d+[-/.]\w+[-/.]\d", time.items[0]):
         raise UserError(
-            f'{sample.table.label} has no header: it starts with "{columns[0]}". Add a first line '
-            'that names the columns, like "time,load".'
+            f'{sample.table.label} has no header: it starts with "{time.items[0]}". Add a first '
+            'line that names the columns, like "time,load".'
         )
-    time_format, stamps = _read(sample, columns, interview)
-    found_keys = {"time": time, "time_format": time_format, "timezone": _zone(sample, columns[0])}
-    return {key: value for key, value in found_keys.items() if value} | settings, stamps
+    time_format, stamps = _read(sample, time.items, interview)
+    return {"time": time} | ({"time_format": time_format} if time_format else {}) | settings, stamps
+
+
+def dated_columns(sample: Sample) -> dict[str, bool]:
+    """Each column of dates, with whether they have times of day."""
+    return {h: timed for h in sample.texts if (timed := _has_times(sample, h)) is not None}
 
 
 def _has_times(sample: Sample, heading: str) -> bool | None:
@@ -54,17 +58,20 @@ def _has_times(sample: Sample, heading: str) -> bool | None:
 
 
 def _time_columns(sample: Sample, dated: dict[str, bool]) -> Setting:
-    calendar = {words(heading): heading for heading in sample.texts}
+    parts = {part: h for h in reversed(sample.texts) for part in _CALENDAR if means(h, part)}
     counts = {heading: sample.column(heading).n_unique() for heading in dated}
     varied = [heading for heading in dated if 2 * counts[heading] >= max(counts.values())]
     if varied:
         # UTC has no repeated hour, and a start needs no length.
-        best = max(varied, key=lambda h: (dated[h], means(h, "utc"), not means(h, "end")))
-        columns = [best] if dated[best] else [best, *_time_of_day(sample, best)]
+        best = max(
+            varied,
+            key=lambda h: (dated[h], not means(h, "made"), means(h, "utc"), not means(h, "end")),
+        )
+        columns = [best] if dated[best] else [best, *_time_of_day(sample, [best], parts)]
         why = "its cells read as times" + (", in UTC" if means(best, "utc") else "")
-    elif all(part in calendar for part in _CALENDAR[:3]):
-        columns = [calendar[part] for part in _CALENDAR if part in calendar]
-        why = "together they make a date"
+    elif all(part in parts for part in _CALENDAR[:3]):
+        columns = [parts[part] for part in _CALENDAR[:3]]
+        columns, why = columns + _time_of_day(sample, columns, parts), ""
     elif named := [heading for heading in sample.texts if means(heading, "time")]:
         columns, why = named[:1], "by its heading"
     else:
@@ -73,26 +80,49 @@ def _time_columns(sample: Sample, dated: dict[str, bool]) -> Setting:
             f"{', '.join(sample.table.headings[:20])}. It needs a header and rows of data. Name "
             'the column with --time, and describe it with --time-format, like "%d/%m/%Y %H:%M".'
         )
-    if not means(columns[0], "utc"):
-        marks = r"^([A-Z]{2,4}T|UTC|DST|[YN]|(UTC|GMT)?[+-]\d\d:?\d\d)$"
-        columns += [h for h in sample.texts if means(h, "zone") and sample.mostly(h, marks)][:1]
+    columns += _zone_column(sample, columns)
     if len(columns) > 1:
         return Setting(columns, "read together, they give each row's time")
     return Setting(columns[0], why)
 
 
-def _time_of_day(sample: Sample, date: str) -> list[str]:
-    others = [heading for heading in sample.texts if heading != date]
-    clocks = [h for h in others if sample.mostly(h, r"^(1899-12-3\d )?\d\d?:\d\d")]
+def _time_of_day(sample: Sample, date: list[str], parts: dict[str, str]) -> list[str]:
+    others = [h for h in sample.texts if h not in date and not means(h, "load", "lead time")]
+    clocks = [
+        heading
+        for heading in others
+        if sample.mostly(heading, _CLOCK)
+        or (means(heading, "time of day") and sample.mostly(heading, _BARE_CLOCK))
+    ]
+    if clocks:
+        return [
+            min(clocks, key=lambda h: (means(h, "end"), means(h, "utc") != means(date[0], "utc")))
+        ]
+    if "hour" in parts:
+        return [parts[part] for part in _CALENDAR[3:] if part in parts]
     numbers = [
         heading
         for heading in others
-        if means(heading, "number in day")
+        if means(heading, "number in day", "time of day")
         and sample.mostly(heading, r"^(HE? ?)?\d{1,4}(\.0)?$")
         and not re.search(r"\d", heading)
-        and not means(heading, "load")
+        and sample.texts[heading].n_unique() > 1
     ]
-    return (sorted(clocks, key=lambda heading: means(heading, "end")) + numbers)[:1]
+    return numbers[:1]
+
+
+def _zone_column(sample: Sample, time: list[str]) -> list[str]:
+    """A column of zones, offsets or daylight-saving flags, unless the times need none."""
+    if any(means(heading, "utc") for heading in time) or sample.mostly(
+        time[0], r"\d(Z|[+-]\d\d:?\d\d)$"
+    ):
+        return []
+    found = [
+        heading
+        for heading, labels in sample.labels.items()
+        if labels == ["UTC"] or (means(heading, "zone") and sample.mostly(heading, _ZONE_OR_FLAG))
+    ]
+    return found[:1]
 
 
 def _read(
@@ -105,10 +135,10 @@ def _read(
 
     if given := interview.given("time_format"):
         return given, read(given.value)
+    if not sample.mostly(columns[0], r"^\D*\d\d?[-/. ]+\d\d?[-/. ]"):
+        return None, read("day-first")
     readings = {order: read(order) for order in ORDERS}
     one, other = (stamps.parts["local"] for stamps in readings.values())
-    if not sample.mostly(columns[0], r"^\D*\d\d?[-/. ]+\d\d?[-/. ]"):
-        return None, readings["day-first"]
     if one.null_count() == other.null_count() or sample.mostly(columns[0], r"^\d\d-\d\d-\d\d\b"):
         example = sample.texts[columns[0]][-1]
         question = f'In {sample.label}, which comes first in "{example}"?'
@@ -116,18 +146,3 @@ def _read(
         return setting, read(setting.value)
     order = min(readings, key=lambda order: readings[order].parts["local"].null_count())
     return Setting(order, "the only order that fits every date"), readings[order]
-
-
-def _zone(sample: Sample, heading: str) -> Setting | None:
-    if means(heading, "utc"):
-        return Setting("UTC", f'"{heading}" says so')
-    # Some exports give their fixed offset above the header, as a little table of names and values.
-    sheet = sample.table.sheets[0]
-    names, values, *_ = [*sheet.preamble.splitlines(), "", ""]
-    details = dict(zip(*(line.split(sheet.separator) for line in (names, values)), strict=False))
-    for name, value in details.items():
-        if words(name) == "utc offset seconds" and re.fullmatch(r"-?\d{1,5}", value.strip()):
-            hours, rest = divmod(int(value), HOUR)
-            if not rest:
-                return Setting(f"Etc/GMT{-hours:+}", f"the file gives a fixed UTC{hours:+}")
-    return None

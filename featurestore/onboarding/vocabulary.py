@@ -1,70 +1,132 @@
-"""What the words in a heading say about its column."""
+"""What the words in a heading, or in a cell that labels a row, say about the numbers.
+
+Each pattern is matched against `words`: lower case, without accents or punctuation.
+"""
 
 import re
 import unicodedata
 
-_FORECAST = r"forecast|predict|\bfcst\b|\bfc\b|day ahead|progno|previs|expected|scheduled"
+_UNIT = r"\b[kmgt]?wh?\b|watt"
 _LOAD = (
-    r"load|demand|consum|consomm|usage|\bactive power|\bpower\b|energy|verbrauch|\blast\b|carga"
-    r"|\b[kmg]?wh?\b"
+    r"load|demand|consum|consomm|usage|\bactive power|\bpower\b|energ[yi]|electric|verbrauch"
+    r"|\blast(gang)?\b|leistung|puissance|carga|verbruik|for?bruk|forbrug|kulutus|zuzycie|需要|電力"
 )
-_TEMPERATURE = r"temp|dry bulb|\bt ?2 ?m\b|\btmp[cf]?\b|°|celsius|fahrenheit|kelvin"
-_NOT_AIR = r"dew|apparent|wet|feel|soil|\bm(in|ax)(imum)?\b|departure|normal|chill"
+_IMPORT = (
+    r"import|offtake|afname|bezug|soutirage|prelev|delivered|forward|\b1 (8|29) \d\b|^(e\d|gc|cl)$"
+)
+_EXPORT = (
+    r"export|inject|feed ?in|einspeis|teruglever|generat|produ[ck]|erzeug|returned|reverse|surplus"
+    r"|\b(kwh|energy) received|received (kwh|energy)|vertid|exced|immess|solar|\bpv\b"
+    r"|\b2 (8|29) \d\b|^(b\d|gg)$"
+)
+_NOT_ELECTRICITY = (
+    r"\b(gas|gaz|water|wasser|m3|ccf|therms?|gj|[km]?va(rh?|h)?|amps?|hz)\b|aardgas|erdgas|^gas"
+    r"|rea[ck]ti|blind|volt|current \w?$|factor|frequen|\b[3-8] (8|29) \d\b|^[qk]\d$"
+)
+_TARIFF = (
+    r"tarif\w*|\b(t ?[1-4]|f[1-3]|p[1-6]|[hn]t|h[pc]|(on |off |mid )?peak|offpeak|shoulder|day|night"
+    r"|dag|nacht|tag|jour|nuit|dal|piek|normaal|normal|low|high|laag|hoog|pleines|creuses"
+    r"|controlled|rate|register|1 8 [1-9])\b|^(e\d|gc|cl)$"
+)
+_TEMPERATURE = (
+    r"temp(?!s\b|o\b)|dry bulb|\bt ?2 ?m\b|\btmp[cf]?\b|\btair\b|°|celsius|fahrenheit|kelvin|lampotila"
+    r"|teplota|気温|气温|기온|температур"
+)
+_NOT_AIR = (
+    r"dew|apparent|wet|feel|soil|ground|water|\bsea\b|\bm(in|ax)(imum)?\b|departure|normal|chill"
+    r"|taupunkt|boden|dauwpunt|rosee|latitude|longitude|direction|露点"
+)
+_WEATHER = (
+    r"humid|\bwind|cloud|precip|\brain|pressure|radiation|irradian|\bdew|snow|visib|feuchte"
+    r"|niederschlag|luftdruck|neerslag|\bvent\b|pluie|viento|湿度|降水|風速"
+)
+_STATUS = r"status|statut|estado|stato|[qk][uvw]ali|calidad|valid|flag|\bq[cn]\b|品質"
 _OTHER = (
-    r"price|\brrp\b|\blmp\b|cost|\beur\b|\busd\b|generation|interchange|capacity|\bflow\b|voltage"
-    r"|reactive|intensity|humid|\bwind\b|cloud|precip|\brain\b|pressure|radiation|\bdew\b|\bcode\b"
-    r"|^(is|n) |holiday|week|season|flag|quality|status|weight|latitude|longitude|elevation|rolling"
+    r"price|prijs|preis|prix|\b(rrp|lmp|eur|usd|gbp|aud|pence|co2|code|max|min|percent|pct)\b|cost"
+    r"|kost|interchange|capacity|\bflow\b|intensity|^(is|n) |holiday|week|season|weight|latitude"
+    r"|longitude|elevation|rolling|duration|length|multiplier|estimated$|\bdst\b|均質"
     r"|^(year|month|day|hour|minute|period|index|column \d+|unnamed.*)$"
 )
 _NAME = (
     r"(\b(zone|region|area|authority|station|name|meter|series|city|site|node|feeder|substation"
-    r"|customer|building|location|country|id)|ptid)$"
+    r"|customer|building|location|country|id|stn|sta|poste|estacion|zahler|compteur"
+    r"|ean|mpan|mprn|nmi|cups|prm|pdl|pod)|ptid|lclid|zahlpunkt|lokation)$"
+    r"|^(meter|station|account) (number|no|nr|code)$"
 )
 
 MEANINGS = {
-    "forecast": _FORECAST,
-    "load": _LOAD,
+    # What a column measures.
+    "forecast": r"forecast|predict|\bfcst\b|\bfc\b|day ahead|progno|previs|vorhersage|expected"
+    r"|scheduled|予測",
+    "load": f"{_LOAD}|{_UNIT}|{_IMPORT}",
+    "import": _IMPORT,
+    "export": _EXPORT,
+    "not electricity": _NOT_ELECTRICITY,
+    "tariff": _TARIFF,
+    "total": r"total|\bsum\b|\bnet\b|gesamt|totaal",
+    "running total": r"cumul|kumul|running total|zahlerstand|meterstand|\bindex\b|odometer|counter",
+    "multiplier": r"multiplier|\bct ratio|wandlerfaktor|scal(e|ing)( factor)?$",
     "temperature": rf"^(?!.*({_NOT_AIR})).*({_TEMPERATURE})",
-    "other quantity": f"{_OTHER}|{_TEMPERATURE}",
-    "name": rf"^(?!time ?zone).*{_NAME}",
-    "station": r"station|temperature|weather",
-    "time": r"time|dat[eu]|\bday\b|hour|stamp|period|zeit|epoch|fecha|^(ts|ds|dt|t)$",
-    "number in day": r"hour|period|interval|stunde|heure|^(he|hb|hr|sp)$",
-    "zone": r"time ?zone|^tz$|offset|\bdst\b|repeated",
-    "utc": r"\b(utc|gmt)\b(?! \d)",
-    "start": r"\b(start|begin)|\b(from|von|hb)\b",
-    "end": r"\bend(ing|e)?\b|\b(to|bis|he)\b",
+    "temperature at a station": r"^(t|ta|tl|tt|tt \w+|tmed|tre200\w+)$",
+    "weather": rf"^(?!.*({_EXPORT}|capacity)).*({_WEATHER})",
+    "radiation": r"radiation|irradian|\bghi\b|strahlung|straling|rayonnement",
+    "wind speed": r"^(?!.*(dir|gust|chill|max|deg|peak)).*\bwind",
+    "station": r"(?<!sub)station|\b(stn|sta)\b|temperature|weather|wetter|meteo",
+    "other quantity": f"{_OTHER}|{_WEATHER}|{_STATUS}|{_TEMPERATURE}|{_NOT_ELECTRICITY}",
+    # What a column says about a row.
+    "name": rf"^(?!time ?zone).*({_NAME})",
+    "identifier": r"\b(no|nr|num|numer|number|nummer|serial|account|contract|postcode|zip|version)\b",
+    "status": _STATUS,
+    "validity": r"\b(is )?valid$",
+    "label": r"regist|typ|direction|richt|\bsens\b|channel|kanal|suffix|categor|param|variable"
+    r"|element|measure|quantity|commodity|fuel|obis|tarif|\brate\b|\btou\b|\b(unit|uom)|einheit|eenheid",
+    # Times.
+    "time": r"time|dat[eua]\b|datum|\bday\b|hour|stamp|period|zeit|epoch|fecha|horodat|yyyymm|aaaamm"
+    r"|日時|^(ts|ds|dt|t)$",
+    "year": r"^(year|yr|yyyy|jahr|annee|ano|anno|jaar|vuosi)$",
+    "month": r"^(month|mo|mm|monat|mois|mes|mese|maand|kk|kuukausi)$",
+    "day": r"^(day|dy|dd|tag|jour|dia|giorno|dag|pv|paiva)$",
+    "hour": r"^(hour|hr|hh|hh24|stunde|heure|hora|ora|uur)( utc| gmt)?$",
+    "minute": r"^(minute|min|mi|minuto|minuut)$",
+    "time of day": r"time|zeit|heure|\b(hora|ora|tid|tijd|klo|von|from|start)\b|時刻",
+    "number in day": r"hour|period|interval|stunde|heure|godzina|^(he|hb|hr|hh|sp|hora|ora|uur)\b",
+    "zone": r"time ?zone|^tz$|offset|zeitzone|\bdst|daylight|summer|sommer|verano|repeat|^fold$",
+    "utc": r"\b(utc|gmt)\b(?! \d| plus| minus)",
+    "start": r"\b(start|begin|debut|inicio|inizio)|\b(from|von|van|vanaf|desde|fran|fra|hb)\b",
+    "end": r"\b(end(ing|e|time|date)?|to|until|bis|tot|fine?|hasta|till?|eind\w*|slut\w*|he)\b",
     "stamped at the start": r"\b(hour|interval|period) (beginning|starting)\b",
     "stamped at the end": r"\b(hour|interval|period) ending\b",
     "issued_at": r"issue|\brun\b|\binit|reference|forecast (made|created|origin)",
+    "made": r"forecast|creat|\bas ?of\b|origin|\bbase\b|vintage|generated|updat|modif|insert|fetch",
+    "lead time": r"\blead\b|horizon|^step$|forecast (hour|step|period)",
     "available_at": r"availab|publi|releas|received",
 }
 _FILLER = r"hourly|daily|data|actuals?|history|load|demand|weather|export|native|csv|gz|\d{4,}"
+_WRITTEN_UNIT = r"(?:[kKmMGT]W[hH]?|Wh)(?![a-z])|[kmg]wh(?![a-z])"
 
 
 def words(heading: str) -> str:
-    """`HourEnding_UTC` as `hour ending utc`, without accents."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[A-Z]{2})", " ", heading)
-    letters = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", spaced))
-    return " ".join(re.findall(r"[^\W_]+|°", letters.lower()))
+    """`HourEnding_UTC` as `hour ending utc`, and `TotalkWh` as `total kwh`, without accents."""
+    text = re.sub(_WRITTEN_UNIT, lambda unit: f" {unit[0].lower()} ", heading)
+    text = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[A-Z]{2})|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", " ", text)
+    letters = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    return " ".join(re.findall(r"[^\W_]+|°", unicodedata.normalize("NFC", letters).lower()))
 
 
-def means(heading: str, meaning: str) -> bool:
-    return bool(re.search(MEANINGS[meaning], words(heading)))
+def means(text: str, *meanings: str) -> bool:
+    """Whether the text has any of these meanings."""
+    spoken = words(text)
+    return any(re.search(MEANINGS[meaning], spoken) for meaning in meanings)
 
 
 def load_words(heading: str) -> frozenset[str]:
-    return frozenset(re.findall(_LOAD, words(heading)))
+    """The words by which it is load, apart from its unit."""
+    return frozenset(match[0] for match in re.finditer(_LOAD, words(heading)))
 
 
-def load_unit(heading: str) -> str | None:
-    match = re.search(r"\b([kmg]wh?|wh?)\b", words(heading))
-    return match[1] if match else None
-
-
-def temperature_unit(heading: str) -> str | None:
-    match = re.search(r"\b(?:deg|tmp|temp)?([cfk])(?:elsius|ahrenheit|elvin)?\b", words(heading))
-    return match[1].upper() if match else None
+def without_tariff(heading: str) -> str:
+    """What the headings of one meter's registers share."""
+    return " ".join(re.sub(rf"{_TARIFF}|\d", " ", words(heading)).split())
 
 
 def short_name(stem: str) -> str:

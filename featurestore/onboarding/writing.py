@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from featurestore.errors import UserError
-from featurestore.onboarding.drafts import Draft, Setting, Settings, Value
+from featurestore.onboarding.drafts import Draft, Setting, Settings, Toml, Value
 from featurestore.project import PROJECT_FILE, parse_project
 from featurestore.storage.outputs import whole_file
 
@@ -49,12 +49,18 @@ def project_text(draft: Draft) -> str:
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
 
+def inline_table(lists: dict[str, list[str]]) -> Toml:
+    pairs = (
+        f"{_toml(k)} = {_toml(items if items[1:] else items[0])}" for k, items in lists.items()
+    )
+    return Toml(f"{{ {', '.join(pairs)} }}")
+
+
 def _lines(settings: Settings) -> list[str]:
     lines = []
     for key, setting in settings.items():
         line = f"{key} = {_toml(setting.value)}"
         why = _printable(setting.why)
-        why = f"A GUESS: {why}" if setting.guessed else why
         lines.append(f"{line:<{_COMMENT_COLUMN - 2}}  # {why}" if why else line)
     return lines
 
@@ -69,4 +75,6 @@ def _printable(text: str) -> str:
 
 def _toml(value: Value) -> str:
     """JSON's strings and lists are TOML's too, but for one control character."""
+    if isinstance(value, Toml):
+        return value
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -5,11 +5,13 @@ import tomllib
 
 import polars as pl
 import pytest
-from sources.helpers import init, steps
+from sources.helpers import init, steps, table, zipped
 
 from featurestore.onboarding.drafting import draft_project
+from featurestore.onboarding.unit_names import load_unit
 
-KNOWN = ["--timezone", "America/New_York", "--delay", "1h"]
+BASICS = ["--timezone", "America/New_York", "--delay", "1h"]
+KNOWN = [*BASICS, "--stamps", "start"]
 
 
 def hourly(header, cells, start="2024-01-15 00:00", count=48, spelling="%F %R", separator=","):
@@ -65,6 +67,11 @@ def test_load_and_weather(run):
     }
 
 
+def test_radiation_and_wind_speed_are_kept(run):
+    text = hourly("time,temp_c,wind_dir,wind_ms,radiation,humidity", ["4,270,3.5,120,80"])
+    assert run({"a.csv": text}, *KNOWN)["weather"]["a"]["extra"] == ["radiation", "wind_ms"]
+
+
 def test_every_doubt_is_named_at_once(run):
     text = hourly("time,gross_mw,net_load", ["5,4"], "2024-02-01 01:00", spelling="%d/%m/%Y %R")
     message = run({"a.csv": text})
@@ -99,7 +106,7 @@ def test_a_forecast_is_never_the_actual(run):
 
 def test_forecast_runs_and_publication_times(run):
     files = {
-        "runs.csv": hourly("time,issued,temp", ["2024-01-14 06:00,3", "2024-01-14 18:00,4"]),
+        "runs.csv": hourly("time,issued,temp_c", ["2024-01-14 06:00,3", "2024-01-14 18:00,4"]),
         "meter.csv": hourly("time,published,kwh", ["2024-01-20 06:00,3"]),
     }
     project = run(files, *KNOWN)
@@ -130,7 +137,9 @@ def test_files_for_the_same_hours_are_separate_series(run):
 
 def test_what_a_later_file_may_not_show_is_written_down(run):
     text = hourly("Zeit;Last [MW]", ["1.200,5"], spelling="%d.%m.%Y %R", separator=";")
-    project = run({"netz.csv": text}, "--timezone", "europe/berlin", "--delay", "1d")
+    project = run(
+        {"netz.csv": text}, "--timezone", "europe/berlin", "--delay", "1d", "--stamps=end"
+    )
     source = project["load"]["netz"]
     assert (source["time_format"], source["decimal"]) == ("day-first", ",")
     assert (project["timezone"], project["holidays"]) == ("Europe/Berlin", "DE")
@@ -153,10 +162,118 @@ def test_parquet_outside_the_project_by_pattern(tmp_path):
     assert (project["interval"], project["load"]["a"]["path"]) == ("15min", pattern)
 
 
-def test_a_guessed_unit_converts_nothing(run):
-    files = {"a.csv": hourly("time,load", ["5"]), "b.csv": hourly("time,gw", ["5"])}
-    project = run(files, *KNOWN)
-    assert project["unit"] == project["load"]["a"]["unit"] == "GW"
+def test_an_option_is_for_the_files_that_do_not_say(run):
+    files = {"a.csv": hourly("time,load", ["5"]), "b.csv": hourly("hour ending,gw", ["5"])}
+    project = run(files, *KNOWN, "--unit", "kW")
+    a, b = project["load"].values()
+    assert (project["unit"], a["stamps"], b["unit"], b["stamps"]) == ("kW", "start", "GW", "end")
+
+
+@pytest.mark.parametrize(
+    ("heading", "unit"),
+    [
+        *(("Consumption (kWh)", "kWh"), ("TotalkWh", "kWh"), ("ENERGY_KWH", "kWh")),
+        *(("LoadMW", "MW"), ("EnergyMWh", "MWh"), ("Usage in kilowatt-hours", "kWh")),
+        *(("Energie [kW·h]", "kWh"), ("Forbruk kWh/h", "kW"), ("Нагрузка, МВт", "MW")),
+        *(("実績(万kW)", "10 MW"), ("Load (1000 kW)", "MW"), ("Demand in thousand MWh", "GWh")),
+        *(("Verbrauch (0,1 kWh)", "0.1 kWh"), ("Feeder 10 MW", "MW"), ("Energy (TWh)", "1000 GWh")),
+        *(("Load W", "W"), ("Zone W", None), ("kWh * 10", None), ("kW or kWh", None)),
+    ],
+)
+def test_a_unit_in_any_spelling(heading, unit):
+    assert load_unit(heading) == unit
+
+
+def test_columns_in_different_units_or_with_a_status_each(run):
+    text = hourly("time,a_mw,a_status,b_kw,b_status", ["5,valid,6,valid"])
+    project = run({"a.csv": text}, *KNOWN)
+    found = [(s["value"], s["status"], s.get("unit")) for s in project["load"].values()]
+    assert found == [(["a_mw"], "a_status", None), (["b_kw"], "b_status", "kW")]
+
+
+def test_a_series_that_joins_late(run):
+    text = hourly("time,zone,mw", ["A,100"]) + "2024-01-16 23:00,B,5\n"
+    assert run({"a.csv": text}, *KNOWN)["load"]["a"]["series"] == "zone"
+
+
+def test_names_that_sound_like_export_are_still_series(run):
+    text = hourly("time,site,mw", ["Solar Park,1", "Gas Works,2", "Town,3"])
+    assert "where" not in run({"a.csv": text}, *KNOWN)["load"]["a"]
+
+
+@pytest.mark.parametrize("flags", ["NY", "01"])
+def test_a_daylight_saving_flag_is_part_of_the_time(run, flags):
+    clocks = [("01:00", 0), ("02:00", 0), ("02:00", 1), ("03:00", 0)]
+    text = "Day,HourEnding,MW,DSTFlag\n" + "".join(
+        f"2025-11-02,{clock},{9 - i},{flags[flag]}\n" for i, (clock, flag) in enumerate(clocks)
+    )
+    source = run({"a.csv": text}, *BASICS)["load"]["a"]
+    assert (source["time"], source.get("series")) == (["Day", "HourEnding", "DSTFlag"], None)
+
+
+def test_columns_that_may_or_may_not_be_tariffs(run):
+    files = {"a.csv": hourly("time,T1 kWh,T2 kWh", ["5,6"])}
+    assert "\n  --registers: " in run(files, *KNOWN)
+    source = run(files, *KNOWN, "--registers", "T1 kWh", "--registers", "T2 kWh")["load"]["a"]
+    assert source["registers"] == ["T1 kWh", "T2 kWh"]
+
+
+def test_a_short_rise_may_be_a_running_total(run):
+    files = {"a.csv": table((f"{at:%F %R}" for at in steps("2024-01-15", 9)), "time,kwh")}
+    assert "\n  --cumulative: " in run(files, *KNOWN)
+    assert "cumulative" not in run(files, *KNOWN, "--cumulative", "no")["load"]["a"]
+
+
+@pytest.mark.parametrize("heading", ["forecast_date", "created", "as_of"])
+def test_runs_are_never_observations(run, heading):
+    text = hourly(f"time,{heading},temp_c", ["2024-01-14 06:00,3"])
+    assert run({"a.csv": text}, *KNOWN)["weather_forecast"]["a"]["issued_at"] == heading
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "cells"),
+    [
+        ("a.csv", "time,t0,temp_c", "2024-01-14 06:00,3"),
+        ("a.csv", "time,lead_hours,temp_c", "24,3"),
+        ("forecast.csv", "time,temp_c", "3"),
+    ],
+)
+def test_weather_that_may_be_forecasts(run, name, header, cells):
+    files = {name: hourly(header, [cells])}
+    assert "\n  --issued-at: " in run(files, *KNOWN)
+    assert "weather" in run(files, *KNOWN, "--issued-at", "none")
+
+
+def test_runs_of_load_are_never_the_actual(run):
+    text = hourly("time,issued,load_mw", ["2024-01-14 06:00,3"])
+    assert list(run({"a.csv": text}, *KNOWN)["load_forecast"]) == ["a"]
+
+
+def test_weather_without_a_temperature_is_never_load(run):
+    text = hourly("time,station,FF,wind_direction", ["7,3.5,240"])
+    assert "\n  --temperature: " in run({"a.csv": text}, *KNOWN, "--unit", "MW")
+
+
+def test_a_zip_with_load_weather_and_a_list_of_stations(tmp_path):
+    members = {
+        "load.csv": hourly("time,mw", ["5"]),
+        "air.csv": hourly("time,temp_c", ["5"]),
+        "stations.csv": "id,height,since\n7,100.5,2010-01-01\n",
+    }
+    (tmp_path / "a.zip").write_bytes(zipped(members))
+    project = json.loads(init(tmp_path, "a.zip", *KNOWN, "--json").stdout)["project"]
+    assert (list(project["load"]), list(project["weather"])) == (["a"], ["a"])
+
+
+def test_a_readers_advice_is_given_as_an_option(tmp_path):
+    (tmp_path / "a.csv").write_bytes(hourly("time,city,mw", ["Москва,5"]).encode("cp1251"))
+    assert "use --encoding" in init(tmp_path, "a.csv", *KNOWN).stderr
+    assert init(tmp_path, "a.csv", *KNOWN, "--encoding", "cp1251").exit_code == 0
+
+
+def test_subdivisions_are_offered_where_a_country_lacks_its_main_holidays(tmp_path):
+    (tmp_path / "a.csv").write_text(hourly("start,mw", ["5"]))
+    assert "GB-ENG" in init(tmp_path, "a.csv", "--timezone=Europe/London", "--delay=1h").stderr
 
 
 def test_a_file_without_a_header(run):
@@ -193,36 +310,19 @@ def test_never_overwrites(tmp_path):
     assert (tmp_path / "featurestore.toml").read_text() == "# mine"
 
 
-def test_a_guess_is_announced(tmp_path):
-    (tmp_path / "a.csv").write_text(hourly("time,load", ["500"]))
-    result = init(tmp_path, "a.csv", *KNOWN, "--json")
-    printed = json.loads(result.stdout)
-    assert printed["project"] == tomllib.loads((tmp_path / "featurestore.toml").read_text())
-    guessed = [guess.partition(":")[0] for guess in printed["guesses"]]
-    assert guessed == ['unit = "MW"', 'stamps = "start" in [load.a]']
-    assert result.stderr.count("Guessed: ") == 2
+def test_units_and_stamps_are_never_guessed(run):
+    message = run({"a.csv": hourly("time,load,temp", ["500,20"])}, *BASICS)
+    for option in ("--unit", "--stamps", "--temperature-unit"):
+        assert f"\n  {option}: " in message
 
 
-def test_nothing_is_guessed_where_someone_can_be_asked(tmp_path):
+def test_doubts_are_asked_where_someone_can_be(tmp_path):
     (tmp_path / "a.csv").write_text(hourly("time,load,temp", ["500,20"]))
     answers, options = iter(["end", "kWh", "F"]), {"timezone": "UTC", "delay": "1h"}
     draft = draft_project(tmp_path, ["a.csv"], options, lambda *_: next(answers))
     load, weather = (source.settings for source in draft.sources)
     found = load["stamps"], draft.settings["unit"], weather["unit"]
     assert [setting.value for setting in found] == ["end", "kWh", "F"]
-    assert draft.guesses == []
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        hourly("time,mw", ["5"]).replace("01-15 00:00,5", "01-15 00:00,MISSING"),
-        hourly("time,mw", ["5"], "2024-03-09 00:00").replace("2024-03-10 03:00,5\n", ""),
-    ],
-    ids=["padded to midnight", "hour-ending at a clock change"],
-)
-def test_opening_at_midnight_yields_to_signs_of_an_end(run, text):
-    assert "\n  --stamps: " in run({"a.csv": text}, *KNOWN)
 
 
 @pytest.mark.parametrize(
@@ -234,7 +334,7 @@ def test_opening_at_midnight_yields_to_signs_of_an_end(run, text):
     ],
 )
 def test_stamps_are_read_from_wherever_the_file_says(run, name, header):
-    [source] = run({name: hourly(header, ["5"])}, *KNOWN)["load"].values()
+    [source] = run({name: hourly(header, ["5"])}, *BASICS)["load"].values()
     assert source["stamps"] == "end"
 
 

@@ -1,12 +1,11 @@
 import io
-import json
 import zipfile
 from datetime import timedelta
 
 import pytest
 import xlsxwriter
 from click.testing import CliRunner
-from support import utc
+from support import as_toml, utc
 
 from featurestore import UserError
 from featurestore.cli.main import main
@@ -15,7 +14,7 @@ NEW_YORK, CHICAGO = "America/New_York", "America/Chicago"
 
 
 def toml(keys):
-    return "".join(f"{key} = {json.dumps(v)}\n" for key, v in keys.items() if v is not None)
+    return "".join(f"{key} = {as_toml(v)}\n" for key, v in keys.items() if v is not None)
 
 
 def steps(start, count, minutes=60):

@@ -205,3 +205,8 @@ def test_both_passes_with_their_own_times_of_publication(read):
     rows = [f"2024-11-03 0{h}:00,2024-11-03T0{5 + i}:10Z" for i, h in enumerate((0, 1, 1, 2))]
     reading = read(table(rows, "time,seen,mw"), zone=NEW_YORK, available_at="seen")
     assert in_order(reading) == steps("2024-11-03 04:00", 4)
+
+
+def test_hours_2a_and_2b(read):
+    reading = read(day("2024-10-27", "01:00 2B:00 2A:00 03:00"), zone="Europe/Berlin")
+    assert column(reading, "value") == [1, 3, 2, 4]

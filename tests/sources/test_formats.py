@@ -13,11 +13,16 @@ from sources.helpers import (
     refused,
     steps,
     table,
+    toml,
     utc,
     values,
     workbook,
     zipped,
 )
+from support import load_source
+
+from featurestore.project import parse_project
+from featurestore.sources import records
 
 CLEAN = "time,zone,mw\n2024-01-15 00:00,Süd,1200.5\n2024-01-15 01:00,Süd,-3.25\n"
 ROWS = [("Süd", utc("2024-01-15 00:00"), 1200.5), ("Süd", utc("2024-01-15 01:00"), -3.25)]
@@ -84,6 +89,44 @@ def test_named_encoding(read):
         read(content, encoding="klingon")
 
 
+def test_a_name_in_an_unnamed_encoding_is_refused(read):
+    russian = CLEAN.replace("Süd", "Москва")
+    with refused('the name "Ìîñêâà" may be misread.*encoding = '):
+        read(russian.encode("cp1251"), series="zone")
+    for saved_as in ("cp1251", "utf-8"):  # One source's files may differ.
+        found = read(russian.encode(saved_as), series="zone", encoding="cp1251")
+        assert column(found, "name") == ["Москва"] * 2
+    assert column(read(CLEAN.encode("cp1252")), "value") == [1200.5, -3.25]
+
+
+def test_a_zip_gives_the_tables_that_have_the_columns(read):
+    reading = read(zipped({"a.csv": CLEAN, "b.csv": "time,kw\n", "meta.txt": "id;since\n7;2010"}))
+    assert column(reading, "value") == [1200.5, -3.25]
+    assert [note.partition("data.csv/")[2] for note in reading.notes] == [
+        'b.csv is left out, since it has no column "mw".'
+    ]
+
+
+@pytest.mark.parametrize("order", ["zone", "time"])
+def test_a_large_text_file_gives_the_same_in_parts(read, tmp_path, monkeypatch, order):
+    rows = [(at, f"m{n}", n * 1000 + at.hour) for at in steps("2024-01-15", 30) for n in range(9)]
+    rows.sort(key=lambda row: row[order == "zone"])
+    lines = [f"{at:%d.%m.%Y;%R};x;{name};{value},5\n" for at, name, value in rows]
+    text = f"A title\ndate;time;other;zone;mw\n{''.join(lines)}Total;;;;12,5\n"
+    keys = {"time": ["date", "time"], "series": "zone"}
+    whole = read(text, **keys)
+    monkeypatch.setattr(records, "ROWS_PER_PART", 100)
+    source = parse_project(f'timezone = "UTC"\n[load.a]\n{toml(load_source(**keys))}').load["a"]
+    assert len(records.open_parts(tmp_path / "data.csv", source)) == 3
+    parted = read(text, **keys)
+    assert sorted(parted.rows.rows()) == sorted(whole.rows.rows())
+    assert (parted.notes, parted.rows.height) == (whole.notes, 270)
+    with refused("line 203: .* is not a number"):
+        read(text.replace(lines[200], lines[200].replace(",5", "x")), **keys)
+    with refused("line 203: this line has more cells"):
+        read(text.replace(lines[200], lines[200].replace(",5", ";5")), **keys)
+
+
 def test_header_without_rows(read):
     empty = read("time,mw\n").rows
     assert empty.is_empty()
@@ -102,8 +145,9 @@ def test_late_decimal(read):
     assert (len(loads), loads[-1]) == (30_001, 100.6)
 
 
-def test_decimal_mark_that_nothing_settles(read):
-    text = "time;mw\n2024-01-15 00:00;987\n2024-01-15 01:00;1.234\n"
+@pytest.mark.parametrize("separator", ";\t|")
+def test_decimal_mark_that_nothing_settles(read, separator):
+    text = "time;mw\n2024-01-15 00:00;987\n2024-01-15 01:00;1.234\n".replace(";", separator)
     with refused('line 3: "1.234" could have a decimal mark or a thousands mark'):
         read(text)
     assert column(read(text, decimal=","), "value") == [987, 1234]

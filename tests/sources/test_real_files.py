@@ -14,6 +14,7 @@ DATA = Path(os.environ.get("FEATURESTORE_DATA", "")).resolve()
 pytestmark = pytest.mark.usefixtures("real_data")
 
 NEW_YORK = "--timezone America/New_York"
+AIR = " where measure = 'temperature'"
 
 # The arguments of `fs init`; then series, count, first start, mean, peak and its start.
 ANSWERS = {
@@ -97,6 +98,7 @@ def test_noaa(tmp_path):
 def test_uci_minutes(tmp_path):
     arguments = (
         "formats/uci_minutes_2010-07.txt --timezone Europe/Paris --value Global_active_power"
+        " --unit kW"
     )
     energy = one(
         initialised(tmp_path, arguments),
@@ -185,7 +187,7 @@ def test_every_value_but_the_padding_is_stored(tmp_path, name, top, keys, first,
 def test_forecast_runs(tmp_path, zone, observed, forecasts):
     store = initialised(tmp_path, f"{observed} {DATA / forecasts} --timezone {zone} --stamps start")
     runs = rows_of(forecasts)
-    found = one(store, "select count(*), count(distinct issued_at) from raw.weather_forecast")
+    found = one(store, "select count(*), count(distinct issued_at) from raw.weather_forecast" + AIR)
     assert found == (len(runs), len({row["issued_at"] for row in runs}))
     readings = {tuple(row.values()) for row in rows_of(observed)}
-    assert one(store, "select count(*) from raw.weather") == (len(readings),)
+    assert one(store, "select count(*) from raw.weather" + AIR) == (len(readings),)

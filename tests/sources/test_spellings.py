@@ -129,3 +129,21 @@ def test_unreadable_time_names_its_line(read, text):
 def test_stray_year(read, year, cause):
     with refused(f'line 3: "{year}-01-15 01:00" .*{cause}'):
         read(table(["2024-01-15 00:00", f"{year}-01-15 01:00", "2024-01-15 02:00"]))
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *("15 mars 2024 20h00", "vendredi 15 mars 2024 à 20 h 00", "15. März 2024, 20:00 Uhr"),
+        *("Fr., 15.03.2024 20 Uhr", "15. Mrz 24 20:00", "15 de marzo de 2024 8:00 p. m."),
+        *("15-mrt-2024 20:00", "15 marca 2024 20:00", "15. maaliskuuta 2024 klo 20.00"),
+        *("15 марта 2024 20:00", "2024年3月15日 20:00", "15/03/2024 20h00 - 21h00"),
+    ],
+)
+def test_other_languages(read, written):
+    assert in_order(read(f"time;mw\n{written};1\n")) == [utc("2024-03-15 20:00")]
+
+
+def test_a_foreign_month_is_not_the_english_one_that_it_begins_like(read):
+    reading = read("time;mw\n15. marraskuuta 2024 20:00;1\n1er août 2024 20:00;2\n")
+    assert [at.month for at in in_order(reading)] == [11, 8]

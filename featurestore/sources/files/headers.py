@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import groupby, takewhile
 
 ROWS_SEARCHED = 200
 
@@ -34,10 +34,15 @@ def _above_the_data(rows: Sequence[Sequence[str]]) -> int:
     filled = [position for position, row in enumerate(rows) if any(row)]
     dated = Counter(i for row in rows for i, cell in enumerate(row[:50]) if _DATA.match(cell))
     key = min((i for i in dated if 2 * dated[i] > max(dated.values())), default=0)
-    stretches = groupby(filled, lambda at: bool(_DATA.match("".join(rows[at][key : key + 1]))))
-    data = max((list(run) for is_data, run in stretches if is_data), key=len, default=[len(rows)])
-    above = [position for position in filled if position < data[0]]
-    block = [at for back, at in enumerate(reversed(above)) if at == above[-1] - back]
+
+    def is_data(position: int) -> bool:
+        return bool(_DATA.match("".join(rows[position][key : key + 1])))
+
+    stretches = (list(run) for has_data, run in groupby(filled, is_data) if has_data)
+    data = max(stretches, key=len, default=[len(rows)])
+    above = [position for position in reversed(filled) if position < data[0]]
+    adjoining = [at for back, at in enumerate(above) if at == above[0] - back]
+    block = list(takewhile(lambda position: not is_data(position), adjoining))
 
     def likeness(position: int) -> tuple[int, bool, bool]:
         row = rows[position]

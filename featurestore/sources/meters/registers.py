@@ -14,7 +14,12 @@ def add_registers(rows: pl.DataFrame) -> pl.DataFrame:
     """
     is_load, value, count = pl.col("measure") == "load", pl.col("value"), pl.col("count")
     sums = rows.group_by(*KEY, "seconds", maintain_order=True).agg(
-        pl.min(ROW), count=pl.len(), total=value.sum().round(9), first=value.first()
+        pl.min(ROW),
+        count=pl.len(),
+        has_nulls=value.has_nulls(),
+        total=value.sum().round(9),
+        first=value.first(),
     )
-    is_whole = count >= count.quantile(0.5, "higher").over("name", "measure")
+    usual = count.quantile(0.5, "higher").over("name", "measure")
+    is_whole = (count >= usual) & ~pl.col("has_nulls")
     return sums.with_columns(value=pl.when(~is_load).then("first").when(is_whole).then("total"))

@@ -4,11 +4,19 @@ import polars as pl
 
 from featurestore.project import HOUR
 
+SURE_MOVES = 48  # Load that rises so many times on end is no load.
+
 _NEAR_ITS_END = 0.9  # Of a power of ten, for a counter that may roll over.
 _LARGEST_STEP = 10  # Times the usual top rate, for a step across a rollover.
 _SLACK = 1.5  # Loggers are a little late, and a day can have 25 hours.
 
 _total, _at = pl.col("value"), pl.col("valid_at")
+
+
+def moves(values: pl.Expr, counter: str) -> tuple[pl.Expr, pl.Expr]:
+    """Of each counter's values in order of time: how often they change, and how often they fall."""
+    step = pl.when(pl.col(counter) == pl.col(counter).shift()).then(values.diff())
+    return (step != 0).sum().alias("moves"), (step < 0).sum().alias("falls")
 
 
 def differences(totals: pl.DataFrame, keys: list[str], interval: int) -> pl.DataFrame:
