@@ -57,7 +57,7 @@ def are_registers(
     active = pl.select(
         pl.sum_horizontal((values != 0).fill_null(False) for values in used)
     ).to_series()
-    if (active > 1).sum() <= _MOST_OVERLAP * (active > 0).sum():
+    if (active > 1).sum() <= _MOST_OVERLAP * len(active.filter(active > 0)):
         return True
     question = (
         f"Are {', '.join(columns)} in {sample.label} tariffs of one meter? If so, name each with "

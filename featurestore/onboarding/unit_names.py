@@ -60,7 +60,7 @@ def temperature_unit(text: str) -> str | None:
     if len(scales) != 1:
         return None
     is_tenths = re.search(r"\b0[.,]1(?![\d.,]| ?m\b)|tenth|zehntel|dixi|1/10\b", text.lower())
-    return ("0.1 " if is_tenths else "") + scales.pop().upper()
+    return ("0.1 " if is_tenths else "") + str(scales.pop()).upper()
 
 
 def _multiplier(written: str) -> float:

@@ -198,7 +198,7 @@ class WeatherSource(Source, frozen=True, kw_only=True):
     meteostat: StationIds | None = None
 
     def __post_init__(self) -> None:
-        if not self.service:
+        if not (self.service or self.extra):
             self.require("temperature")
         super().__post_init__()
 

@@ -76,7 +76,7 @@ def read_records(table: Table, source: Source) -> Records:
         {f"extra {measure}": measure for measure in source.extras},
         [*table.notes, *notes],
     )
-    records = _without_other_rows(records, values)
+    records = _without_other_rows(records, values or extras)
     hours = times_of_day(list(values.values()))
     if hours and stamps.dates_only and not are_registers:
         return _a_row_per_hour(records, hours, alone)

@@ -48,10 +48,12 @@ def one_value_a_row(rows: pl.DataFrame, records: Records, source: Source) -> pl.
         rows = rows.with_columns(pl.lit(None, INSTANT).alias(STATED))
     shared = rows.drop(*records.values, *records.extras)
     pieces = []
-    for key, name in records.values.items():
+    # Weather may have extras alone.
+    for key, name in records.values.items() or [("", source.name or source.key)]:
         labels = {} if NAME in shared.columns else {NAME: name}
         labels |= {REGISTER: key} if isinstance(source.registers, list) else {}
-        for column, measure in {key: source.measure, **records.extras}.items():
+        measures = ({key: source.measure} if key else {}) | records.extras
+        for column, measure in measures.items():
             texts = labels | {"measure": measure}
             piece = shared.hstack([rows[column].alias("value")]).lazy()
             pieces.append(
@@ -85,7 +87,7 @@ def _numbers(records: Records, source: Source) -> pl.DataFrame:
     def refuse(position: int, problem: str) -> UserError:
         return table.refuse(cells[ROW][position % cells.height], problem)
 
-    for keys in (list(records.values), *([key] for key in records.extras)):
+    for keys in filter(None, [list(records.values), *([key] for key in records.extras)]):
         columns = [_without_markers(cells[key], source).to_frame("cell") for key in keys]
         together = pl.concat(columns, how="vertical_relaxed")["cell"]
         read = read_numbers(together, source.decimal, table.separator, refuse)

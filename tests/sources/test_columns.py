@@ -35,6 +35,13 @@ def test_extras(read):
         read(WIDE, value="South", extra=["Load"])
 
 
+def test_weather_may_have_extras_alone(read):
+    reading = read(f"{WIDE}Source: us\n", "weather", temperature=None, extra={"sun": "North"})
+    assert named(reading) == [("city", "sun", 1), ("city", "sun", 3)]
+    with refused("temperature is missing"):
+        read(WIDE, "weather", temperature=None)
+
+
 def test_names_from_a_column_and_from_headings_conflict(read):
     with refused("only one column of values"):
         read(WIDE, value=["North", "South"], series="Dew Point")
