@@ -9,6 +9,7 @@ from featurestore.history.build_times import BuildTimes
 from featurestore.history.grid import MICROSECONDS
 from featurestore.history.priority import best_known
 from featurestore.project import AHEAD_KINDS, Kind, LoadSource, Project, Source, WeatherSource
+from featurestore.raw.changes import counted_measure
 from featurestore.raw.deliveries import raw_values
 from featurestore.storage.database import Connection
 
@@ -46,6 +47,7 @@ def read_feeds(
         .with_columns(
             track=pl.struct("name", "measure").rle_id().cast(pl.UInt32),
             is_main=pl.col("measure") == pl.col("main_measure"),
+            is_counted=pl.col("measure") == pl.col("counted_measure"),
         )
     )
     tracks = tracks_of(table)
@@ -95,6 +97,7 @@ def _settings(source: Source, project: Project, kind: Kind) -> dict[str, object]
     return {
         "source": source.label,
         "main_measure": source.measure,
+        "counted_measure": counted_measure(source),
         "delay": 0 if states_availability else source.delay_seconds * MICROSECONDS,
         "max_age": max_age.seconds * MICROSECONDS if max_age else None,
         "priority": source.priority,

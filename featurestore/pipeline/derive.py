@@ -12,7 +12,7 @@ from featurestore.features.catalog import catalog
 from featurestore.pipeline.custom import Changed, CustomBuild, Shelf
 from featurestore.pipeline.fingerprints import Recipes, store_recipes
 from featurestore.pipeline.inputs import BEGINNING, Since
-from featurestore.pipeline.places import write_issues, write_series
+from featurestore.pipeline.places import write_issues, write_series, write_stations
 from featurestore.pipeline.plan import Plan
 from featurestore.pipeline.recompute import LOAD_LOOKBACK, recompute, series_feeds, station_feeds
 from featurestore.pipeline.report import BuildReport
@@ -63,6 +63,8 @@ def derive_tables(db: Connection, plan: Plan) -> Tallies:
         )
         tallies = recompute(db, plan.inputs, areas, plan.regions, list(_batches(plan)))
     write_series(db, project, areas)
+    if plan.regions:
+        write_stations(db, areas)
     if days:
         write_calendar(db, days.result())
         write_issues(db, project, places, plan.years)

@@ -13,6 +13,7 @@ from featurestore.history.grid import MICROSECONDS, UTC_TIME, Grid
 from featurestore.history.versions import STEPS_PER_TRACK
 from featurestore.pipeline.inputs import BEGINNING, Inputs, Since
 from featurestore.pipeline.new_rows import OWNER, Edge
+from featurestore.pipeline.regions import Area
 from featurestore.pipeline.tables import measure_type
 from featurestore.project import DAY
 from featurestore.sql import statement
@@ -65,6 +66,25 @@ def cut_back(
         Cut(subject, grid, measures, features, own, parts.get((number,), earlier.clear()))
         for number, (grid, own) in enumerate(zip(grids, starts, strict=True))
     ]
+
+
+def cut_back_stations(db: Connection, cut: Cut, areas: list[Area]) -> pl.DataFrame:
+    """Deletes the own rows of the cut regions' stations. Returns (track, name, since_step)."""
+    since_step = dict(cut.starts.select("name", "since_step").rows())
+    starts = pl.DataFrame(
+        [
+            (name, since_step[a.name])
+            for a in areas
+            if a.name in since_step
+            for name in a.unweighted
+        ],
+        schema={"name": pl.String, "since_step": pl.Int64},
+        orient="row",
+    )
+    starts = starts.group_by("name").min().sort("name").with_row_index("track")
+    if not starts.is_empty():
+        run(db, statement("pipeline/delete_stations"), timezone=cut.grid.zone, starts=starts)
+    return starts
 
 
 def _starts(since: Since, grid: Grid) -> pl.DataFrame:

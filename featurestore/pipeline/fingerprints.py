@@ -78,7 +78,7 @@ def recipes_of(inputs: Inputs, areas: list[Area], years: range, ledger: Ledger) 
             (name, weight, [settings[source] for source in sources.get((False, name), [])])
             for name, weight in sorted(area.weights.items())
         ]
-        recipes["region", area.name] = fingerprint(area.place.zone, stations)
+        recipes["region", area.name] = fingerprint(area.place.zone, stations, area.unweighted)
         for name in area.series:
             own = [settings[source] for source in sources[True, name]]
             recipes["series", name] = fingerprint(

@@ -1,5 +1,6 @@
 """A batch's new rows of `history` and `features`, from its values alone. It needs no warehouse."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
@@ -22,6 +23,11 @@ from featurestore.pipeline.tallies import Tallies
 from featurestore.project import AHEAD_KINDS, Kind, Project
 
 OWNER: dict[Subject, str] = {"load": "series", "energy": "series", "weather": "region"}
+
+_AT_STATIONS: dict[Kind, Callable[[Feeds, Grid], pl.DataFrame]] = {
+    "weather": observed_at_stations,
+    "weather_forecast": forecast_at_stations,
+}
 
 Tables = list[tuple[str, pl.DataFrame]]
 
@@ -130,35 +136,71 @@ class SeriesBatch:
 
 @dataclass(frozen=True)
 class RegionBatch:
-    """Regions' weather. `members` is (region, name, weight); there is an edge per time zone."""
+    """Regions' weather. `members` is (region, name, weight).
+
+    For each time zone there is an edge, and (track, name, since_step) of the `stations` whose own
+    temperature is kept.
+    """
 
     build_id: int
     feeds: dict[Kind, Feeds]
     members: pl.DataFrame
     edges: list[Edge]
+    stations: list[pl.DataFrame]
 
     def new_rows(self) -> NewRows:
         found = NewRows()
         found.tallies.count_values(self.feeds, self.build_id)
-        observed, forecast = self.feeds.get("weather"), self.feeds.get("weather_forecast")
-        for edge in self.edges if self.feeds else []:
+        if not self.feeds:
+            return found
+        for edge, stations in zip(self.edges, self.stations, strict=True):
             grid, tracks = edge.grid, edge.tracks
+            versions = {kind: _AT_STATIONS[kind](feeds, grid) for kind, feeds in self.feeds.items()}
             members = self.members.join(
                 tracks.select("measure", region="name", region_track="track"), on="region"
             )
-            observed_means = forecast_means = MEANS.to_frame()
             max_ages = pl.DataFrame(schema={"track": pl.UInt32, "max_age": pl.Int64})
-            if observed:
+            if observed := self.feeds.get("weather"):
                 own = members.join(observed.tracks, on=["name", "measure"])
-                at_stations = observed_at_stations(observed, grid)
-                found.tallies.count_silences(at_stations, own, self.build_id)
-                observed_means = regional_means(at_stations, own, grid)
+                found.tallies.count_silences(versions["weather"], own, self.build_id)
                 max_ages = own.group_by(track="region_track").agg(longest_max_age())
-            if forecast:
-                own = members.join(forecast.tracks, on=["name", "measure"])
-                forecast_means = regional_means(forecast_at_stations(forecast, grid), own, grid)
             aging = replace(
                 edge, tracks=tracks.join(max_ages, "track", "left", maintain_order="left")
             )
-            found.tables += aging.tables(weather_history(observed_means, forecast_means, grid))
+            found.tables += aging.tables(self._history(versions, members, grid))
+            if not stations.is_empty():
+                found.tables.append(("history.stations", self._own_rows(versions, stations, grid)))
         return found
+
+    def _history(
+        self, versions: dict[Kind, pl.DataFrame], members: pl.DataFrame, grid: Grid
+    ) -> pl.DataFrame:
+        """From the stations' versions, the history of each `region_track` of the members."""
+        means = dict.fromkeys(_AT_STATIONS, MEANS.to_frame())
+        for kind, feeds in self.feeds.items():
+            own = members.join(feeds.tracks, on=["name", "measure"])
+            means[kind] = regional_means(versions[kind], own, grid)
+        return weather_history(means["weather"], means["weather_forecast"], grid)
+
+    def _own_rows(
+        self, versions: dict[Kind, pl.DataFrame], stations: pl.DataFrame, grid: Grid
+    ) -> pl.DataFrame:
+        """A station's history is that of a region which has only that station."""
+        alone = stations.select(
+            "name", region_track="track", measure=pl.lit("temperature"), weight=1.0
+        )
+        return (
+            self._history(versions, alone, grid)
+            .join(stations, on="track", maintain_order="left")
+            .filter(pl.col("step") >= pl.col("since_step"))
+            .select(
+                "step",
+                "value",
+                "quality",
+                "build_id",
+                pl.col("available_at", "superseded_at").cast(UTC_TIME),
+                valid_at=grid.start(pl.col("step")).cast(UTC_TIME),
+                station="name",
+                timezone=pl.lit(grid.zone),
+            )
+        )

@@ -1,4 +1,4 @@
-"""The tables that say where each series is: its region, and its tasks' issue times."""
+"""The tables that say where each series is: its region, its stations and its tasks' issue times."""
 
 import polars as pl
 
@@ -22,6 +22,15 @@ def write_series(db: Connection, project: Project, areas: list[Area]) -> None:
         orient="row",
     )
     run(db, statement("pipeline/series"), placed=placed)
+
+
+def write_stations(db: Connection, areas: list[Area]) -> None:
+    unweighted = pl.DataFrame(
+        [(area.name, name, area.place.zone) for area in areas for name in area.unweighted],
+        schema=dict.fromkeys(["region", "station", "timezone"], pl.String),
+        orient="row",
+    )
+    run(db, statement("pipeline/stations"), unweighted=unweighted)
 
 
 def write_issues(db: Connection, project: Project, places: set[Place], years: range) -> None:

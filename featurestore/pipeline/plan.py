@@ -9,7 +9,7 @@ from featurestore.errors import UserError, suggest
 from featurestore.history.grid import MICROSECONDS
 from featurestore.pipeline.fingerprints import Recipes, recipes_of, stored_recipes
 from featurestore.pipeline.inputs import BEGINNING, OF_SERIES, Inputs, Since, read_inputs
-from featurestore.pipeline.regions import Area, lay_out
+from featurestore.pipeline.regions import Area, lay_out, with_unweighted
 from featurestore.pipeline.report import BuildReport
 from featurestore.project import AHEAD_KINDS, DAY, Project
 from featurestore.raw.deliveries import check_spans
@@ -51,6 +51,8 @@ def make_plan(db: Connection, project: Project, ledger: Ledger, *, full: bool) -
     inputs = read_inputs(db, project, ledger)
     load, weather = inputs.deliveries.filter(OF_SERIES), inputs.deliveries.filter(~OF_SERIES)
     areas, notes = lay_out(project, _series(load), set(weather["name"]))
+    thermometers = set(weather.filter(measure="temperature")["name"])
+    areas = [with_unweighted(area, project, thermometers) for area in areas]
     check_spans(inputs.deliveries)
     years = _years(project, inputs.deliveries)
     wanted, stored = recipes_of(inputs, areas, years, ledger), stored_recipes(db)

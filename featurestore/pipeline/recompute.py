@@ -18,7 +18,7 @@ from featurestore.history.grid import MICROSECONDS
 from featurestore.history.station_mean import OFFSET_DAYS
 from featurestore.history.suspects import DAYS_JUDGED_BY
 from featurestore.history.versions import END_OF_TIME
-from featurestore.pipeline.edges import Cut, cut_back
+from featurestore.pipeline.edges import Cut, cut_back, cut_back_stations
 from featurestore.pipeline.inputs import Inputs, Since
 from featurestore.pipeline.new_rows import NewRows, RegionBatch, SeriesBatch
 from featurestore.pipeline.regions import Area
@@ -97,6 +97,7 @@ def _series_batch(
 def _region_batch(
     db: Connection, inputs: Inputs, areas: list[Area], since: Since, cuts: list[Cut]
 ) -> RegionBatch:
+    stations = [cut_back_stations(db, cut, areas) for cut in cuts]
     measures = pl.DataFrame({"measure": ["temperature", *extras(inputs.project, "weather")]})
     edges = []
     for cut in cuts:
@@ -107,4 +108,5 @@ def _region_batch(
         schema={"region": pl.String, "name": pl.String, "weight": pl.Float64},
         orient="row",
     )
-    return RegionBatch(inputs.build_id, station_feeds(db, inputs, areas, since), members, edges)
+    feeds = station_feeds(db, inputs, areas, since)
+    return RegionBatch(inputs.build_id, feeds, members, edges, stations)

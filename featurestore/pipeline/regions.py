@@ -1,6 +1,6 @@
 """Which region each series is in, and which stations and calendar each region has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 from featurestore.errors import UserError, suggest
@@ -12,12 +12,16 @@ DEFAULT_REGION = "all"
 
 @dataclass(frozen=True)
 class Area:
-    """A region with the project's defaults filled in."""
+    """A region with the project's defaults filled in.
+
+    `unweighted` has its stations where the project gives no weights, so that a fit may learn them.
+    """
 
     name: str
     place: Place
     series: list[str]
     weights: dict[str, float]
+    unweighted: tuple[str, ...] = ()
 
 
 def lay_out(project: Project, series: set[str], stations: set[str]) -> tuple[list[Area], list[str]]:
@@ -58,6 +62,14 @@ def lay_out(project: Project, series: set[str], stations: set[str]) -> tuple[lis
         for key, region in regions.items()
     ]
     return areas, _station_notes(areas, stations)
+
+
+def with_unweighted(area: Area, project: Project, thermometers: set[str]) -> Area:
+    """Only between several stations that have a temperature is there anything to learn."""
+    region = project.region.get(area.name)
+    stations = tuple(sorted(thermometers.intersection(area.weights)))
+    has_weights = region is not None and isinstance(region.stations, dict)
+    return area if has_weights or len(stations) < 2 else replace(area, unweighted=stations)
 
 
 def _station_notes(areas: list[Area], stations: set[str]) -> list[str]:

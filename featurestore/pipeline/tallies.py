@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import polars as pl
 
@@ -13,15 +14,20 @@ from featurestore.pipeline.report import BuildReport
 from featurestore.project import Kind
 
 _NAMES_SHOWN = 5
+_Key = TypeVar("_Key", str, tuple[str, str])
 
 
 @dataclass
 class Tallies:
-    """Counts that add up over batches: `values` by source and field of its report, others by name."""
+    """Counts that add up over batches.
+
+    `values` is by source and field of its report, `suspects` by series, and `silences` by station
+    and region.
+    """
 
     values: Counter[tuple[str, str]] = field(default_factory=Counter)
     suspects: Counter[str] = field(default_factory=Counter)
-    silences: Counter[str] = field(default_factory=Counter)
+    silences: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     def add(self, other: "Tallies") -> None:
         self.values += other.values
@@ -47,7 +53,7 @@ class Tallies:
             "late": pl.col("missed_at").is_not_null(),
             "gaps": same_as(-1, "feed") & (pl.col("valid_at") > expected_by),
         }
-        counted = feeds.table.filter("is_main", ~pl.col("is_copy"))
+        counted = feeds.table.filter("is_counted", ~pl.col("is_copy"))
         for source, own in counted.group_by("source").agg("feed").rows():
             is_own = (pl.col("build_id") == build_id) & pl.col("feed").is_in(own)
             rows = feeds.values.select(is_own=is_own, **kinds)
@@ -71,25 +77,30 @@ class Tallies:
             .unique()
             .join(members, on="region")
             .join(at_stations, on=["track", "step"], how="anti")
-            .group_by(station=pl.format("{} in region {}", "name", "region"))
+            .group_by("name", "region")
             .len()
         )
-        self.silences.update(dict(counts.rows()))
+        self.silences.update({(name, region): count for name, region, count in counts.rows()})
 
     def tell(self, report: BuildReport) -> None:
         for (source, kind), count in self.values.items():
             setattr(report.sources[source], kind, count)
         if self.silences:
+            listed = [
+                f"{name} ({n:,}) in region {region}"
+                for (name, region), n in _most_first(self.silences)
+            ]
             report.notes.append(
-                f"Other stations stand in for the intervals that these lack: {_listed(self.silences)}."
+                "Other stations stand in for the intervals that these lack: "
+                f"{first_few(listed, _NAMES_SHOWN)}."
             )
         if self.suspects:
+            listed = [f"{name} ({count:,})" for name, count in _most_first(self.suspects)]
             report.notes.append(
                 "These values are marked suspect, and are kept out of features and labels: "
-                f"{_listed(self.suspects)}. `fs check` shows them."
+                f"{first_few(listed, _NAMES_SHOWN)}. `fs check` shows them."
             )
 
 
-def _listed(counts: Counter[str]) -> str:
-    rows = sorted(counts.items(), key=lambda row: (-row[1], row[0]))
-    return first_few([f"{name} ({count:,})" for name, count in rows], _NAMES_SHOWN)
+def _most_first(counts: Counter[_Key]) -> list[tuple[_Key, int]]:
+    return sorted(counts.items(), key=lambda row: (-row[1], row[0]))

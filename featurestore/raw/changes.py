@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from featurestore.project import Kind, LoadSource, Project, Source
+from featurestore.project import Kind, LoadSource, Project, Source, WeatherSource
 from featurestore.raw.ledger import Ledger, SeenFile
 from featurestore.sources.files.paths import find_files
 from featurestore.storage.fingerprints import file_hash, fingerprint
@@ -59,6 +59,14 @@ def reading_fingerprint(source: Source, project: Project) -> str:
         return fingerprint(source.service.name)
     keys = {key: value for key in _READING_KEYS if (value := getattr(source, key, None))}
     return fingerprint(str(project.zone_of(source)), keys)
+
+
+def counted_measure(source: Source) -> str:
+    """The measure by which a source's deliveries are counted: its own, or else its first extra."""
+    has_only_extras = isinstance(source, WeatherSource) and not (
+        source.temperature or source.service
+    )
+    return next(iter(source.extras)) if has_only_extras else source.measure
 
 
 def holds_energy(source: Source, project: Project) -> bool:

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from featurestore.errors import UserError
 from featurestore.project import Project, Source, parse_project
-from featurestore.raw.changes import changed_files, reading_fingerprint
+from featurestore.raw.changes import changed_files, counted_measure, reading_fingerprint
 from featurestore.raw.layout import RAW_VIEWS
 from featurestore.raw.ledger import Ledger
 from featurestore.raw.remote import read_whole
@@ -83,7 +83,7 @@ def _hidden(
         db,
         _query("raw/hidden_history", source),
         source=source.label,
-        measure=source.measure,
+        measure=counted_measure(source),
         since_build=since_build,
         only_shared=shared,
         in_files=in_files.select(KEY),

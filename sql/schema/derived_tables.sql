@@ -25,6 +25,12 @@ create or replace table history.weather (
     value double, quality $quality, stations integer, build_id integer
 );
 
+create or replace table history.stations (
+    station varchar, timezone varchar, valid_at timestamptz, step bigint,
+    available_at timestamptz, superseded_at timestamptz,
+    value double, quality $quality, build_id integer
+);
+
 create or replace table features.load (
     series varchar using compression dict_fsst,
     valid_at timestamptz using compression bitpacking,
@@ -47,6 +53,8 @@ create or replace table meta.series (
     series varchar, region varchar, calendar varchar, timezone varchar, unit varchar,
     first_at timestamptz, last_at timestamptz
 );
+
+create or replace table meta.stations (region varchar, station varchar, timezone varchar);
 
 create or replace table meta.issues (
     task varchar, calendar varchar, issued_at timestamptz, first_step bigint, end_step bigint

@@ -310,7 +310,7 @@ def test_other_stations_are_said_to_stand_in_only_where_a_region_has_some(projec
     rows = [(name, t, 5) for name in "xy" for t in SIX if (name, t) != ("y", SIX[2])]
     project.write("weather.csv", "station,time,temp", rows)
     assert project.store.build().notes == [
-        "Other stations stand in for the intervals that these lack: y in region all (1)."
+        "Other stations stand in for the intervals that these lack: y (1) in region all."
     ]
 
 

@@ -67,7 +67,10 @@ class World:
                     "runs/*/*.csv", station="name", issued_at="stated", delay="2h", max_age="2d"
                 )
             },
-            region={"r": {"stations": WEIGHTS}},
+            region={
+                "r": {"series": SERIES, "stations": WEIGHTS},
+                "unweighted": {"stations": list(WEIGHTS)},
+            },
         )
 
     def value(self, source):
@@ -195,6 +198,22 @@ class World:
                 asked
             )
 
+    def check_stations_against_oracle(self):
+        name = self.random.choice(list(WEIGHTS))
+        at = self.now - self.random.choice([0, 5, 30]) * HOUR
+        observed = delivery_oracle.known([self.records["quick"], self.records["slow"]], name, at)
+        stored = self.project.rows(
+            f"select valid_at, value from history.stations where station = '{name}' "
+            f"and available_at <= '{at}' and coalesce(superseded_at > '{at}', true)"
+        )
+        expected = self.records["runs"].newest(name, at) | oracle.filled(observed)
+        assert len(stored) == len(expected)
+        assert dict(stored) == pytest.approx(expected)
+
+
+def derived(project):
+    return project.derived() | {"stations": project.store.sql("from history.stations order by all")}
+
 
 def builds(world, count):
     """Yields after each build, once it has been found equal to a full one."""
@@ -216,8 +235,8 @@ def builds(world, count):
         copy = world.project.folder.with_name("full")
         full = Project(shutil.copytree(world.project.folder, copy, dirs_exist_ok=True))
         full.store.build(full=True, at=world.now)
-        incremental = world.project.derived()
-        for table, rows in full.derived().items():
+        incremental = derived(world.project)
+        for table, rows in derived(full).items():
             assert_frame_equal(incremental[table], rows, check_exact=True)
         yield
 
@@ -227,6 +246,7 @@ def test_incremental_builds_equal_a_full_one_and_the_oracle(tmp_path, seed):
     world = World(Project(tmp_path / "incremental"), seed)
     for _ in builds(world, 7):
         world.check_against_oracle()
+        world.check_stations_against_oracle()
     with open_store(world.project.store.file) as db:
         ledger = read_ledger(db)
         assert backdated(db, read_inputs(db, ledger.project, ledger), SERIES) == []

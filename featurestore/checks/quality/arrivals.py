@@ -11,6 +11,7 @@ from featurestore.history.grid import MICROSECONDS, UTC_TIME
 from featurestore.history.versions import same_as
 from featurestore.pipeline.inputs import Inputs
 from featurestore.project import DAY, SERIES_KINDS, Kind
+from featurestore.raw.changes import counted_measure
 
 _OVERDUE = 2 * DAY * MICROSECONDS  # Many operators publish once a day.
 
@@ -29,7 +30,7 @@ def arrivals(feeds: Feeds, kind: Kind) -> pl.DataFrame:
             late=is_late.sum(),
             waited=(pl.col("missed_at") - measured_by(kind)).filter(is_late).max(),
         )
-        .join(feeds.table.filter("is_main").select("feed", "name", "source"), on="feed")
+        .join(feeds.table.filter("is_counted").select("feed", "name", "source"), on="feed")
         .drop("feed")
     )
 
@@ -64,7 +65,7 @@ def staleness(inputs: Inputs, looked_at: int) -> Iterator[Finding]:
         [
             (
                 s.label,
-                s.measure,
+                counted_measure(s),
                 s.delay_seconds * MICROSECONDS,
                 s.max_age and s.max_age.seconds * MICROSECONDS,
             )
@@ -122,7 +123,7 @@ def patchy_stations(feeds: Feeds) -> Iterator[Finding]:
         .filter(pl.col("silence") > _OVERDUE)
         .group_by("feed")
         .agg(pl.len(), pl.max("silence"), pl.col("valid_at").get(pl.col("silence").arg_max()))
-        .join(feeds.table.filter("is_main"), on="feed")
+        .join(feeds.table.filter("is_counted"), on="feed")
         .select("name", "len", "silence", pl.col("valid_at").cast(UTC_TIME))
         .sort("name")
     )
