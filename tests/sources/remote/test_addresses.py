@@ -247,7 +247,9 @@ def test_init_drafts_sources_for_addresses(project, bucket, site):
         bucket.put(f"load/north_{number}.csv", day(f"2024-01-0{number}"))
     site.files["/air.csv"] = day("2024-01-01", 5).replace(b"mw", b"temperature_c")
     paths = ["${BUCKET}/load/*.csv", f"{site.url}/air.csv"]
-    drafted = tomllib.loads(project.fs("init", *paths, "--timezone", "UTC", "--delay", "1h").stdout)
+    drafted = tomllib.loads(
+        project.fs("init", *paths, "--timezone", "UTC", "--delay", "1h", "--stamps", "start").stdout
+    )
     assert [s["path"] for kind in ("load", "weather") for s in drafted[kind].values()] == paths
     project.fs("build")
     assert project.rows("select count(*) from clean.load") == [(48,)]

@@ -410,7 +410,18 @@ def test_a_changed_select_is_read_whole(project, sqlite):
 
 def test_init_drafts_a_database_source(project, postgresql):
     store(postgresql, days("2024-01-01", 3, "NS"))
-    options = ["--database", "${DB}", "--select", SELECT, "--timezone", "UTC", "--delay", "1h"]
+    options = [
+        "--database",
+        "${DB}",
+        "--select",
+        SELECT,
+        "--timezone",
+        "UTC",
+        "--delay",
+        "1h",
+        "--stamps",
+        "start",
+    ]
     text = project.fs("init", *options).stdout
     [(name, drafted)] = tomllib.loads(text)["load"].items()
     assert name == "telemetry" and source().items() <= drafted.items() and "path" not in drafted

@@ -124,7 +124,7 @@ def test_a_broken_list_is_never_kept_and_an_old_one_stands_in(project, service, 
 
 def init_near(project, first, place="40,-75", exits=0):
     project.write("load.csv", "time,load_mw", [(at, 100) for at in hours(first, 48)])
-    options = ["--timezone", "UTC", "--delay", "1h", "--near", place]
+    options = ["--timezone", "UTC", "--delay", "1h", "--stamps", "start", "--near", place]
     return project.fs("init", "load.csv", *options, exits=exits)
 
 
