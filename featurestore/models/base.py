@@ -35,6 +35,8 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     # Raise it when the same rows would give another fit. Saved runs are then fitted again.
     version: ClassVar[int] = 1
     learns: ClassVar[bool] = True
+    # A pretrained model forecasts a series however little of it there is to fit on.
+    needs_history: ClassVar[bool] = True
     # A model that uses the task's features is fitted again without those that a row lacks.
     uses_features: ClassVar[bool] = False
 

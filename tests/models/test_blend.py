@@ -137,3 +137,15 @@ def test_it_learns_how_far_to_trust_a_weather_forecast(towns, tmp_path):
         maes[name] = blend(project, weather="forecast")[1]["blend"]
     assert maes["biased"] < 1.15 * blend(project, weather="perfect")[1]["blend"]
     assert maes["useless"] < 1.15 * blend(project, weather="past")[1]["blend"]
+
+
+def test_one_wrong_reading_moves_a_forecast_no_further_for_being_larger(towns, tmp_path):
+    simulate, build = towns
+    drift = np.random.default_rng(2).normal(0, 12, 120 * 24).cumsum()  # So the newest hour counts.
+    rows, issue, forecasts = simulate(120).with_columns(MW + drift), utc("2023-04-25 10:00"), []
+    for error in (0, 200, 400):
+        wrong = MW + error * (pl.col("time") == issue - 2 * HOUR)
+        found, _ = blend(build(tmp_path / str(error), rows.with_columns(wrong)))
+        forecasts.append(found.filter(issued_at=issue)["forecast"].mean())
+    clean, wrong, twice_as_wrong = forecasts
+    assert abs(twice_as_wrong - wrong) < 0.5 * abs(wrong - clean) < 30

@@ -33,6 +33,7 @@ from featurestore.models.blend.timeline import (
     Issues,
     Timeline,
 )
+from featurestore.models.blend.winsorising import Winsoriser, values_needed
 from featurestore.models.rows import Floats, Integers, Rows, Singles
 from featurestore.project import HOUR, Target
 
@@ -44,6 +45,7 @@ _LEAD_BANDS = 64
 class Blend(Model, frozen=True):
     """`quantiles` are whole percentages with `/` between them. `seed` starts the network."""
 
+    version = 2
     uses_features = True
 
     quantiles: Annotated[str, Meta(pattern=r"^0?[1-9]\d?(/0?[1-9]\d?)*$")] = "5/10/50/90/95"
@@ -55,7 +57,8 @@ class Blend(Model, frozen=True):
         return {f"q{percent:02}": percent / 100 for percent in percents}
 
     def needs(self, target: Target, interval_seconds: int) -> Needs:
-        return Needs(["minute_of_day", "lead_hours"], steps_back(interval_seconds)[-1] + 1)
+        count = max(steps_back(interval_seconds)[-1] + 1, values_needed(interval_seconds))
+        return Needs(["minute_of_day", "lead_hours"], count)
 
     def fit(self, rows: Rows) -> Fitted:
         setup = _Setup.fit(rows)
@@ -143,6 +146,7 @@ class _Setup(msgspec.Struct, frozen=True):
     """
 
     encoding: Encoding
+    winsoriser: Winsoriser
     cells: list[int]
     anchors: list[int]
 
@@ -154,10 +158,12 @@ class _Setup(msgspec.Struct, frozen=True):
         inputs, groups = Inputs(rows, Encoding.fit(rows)), _groups(rows, cells)
         labels = inputs.relative(rows.column("label"))
         errors = [np.bincount(groups, np.abs(labels - anchor)) for anchor in inputs.anchors]
-        return _Setup(inputs.encoding, cells.tolist(), np.argmin(errors, axis=0).tolist())
+        anchors = np.argmin(errors, axis=0).tolist()
+        return _Setup(inputs.encoding, Winsoriser.fit(rows, inputs.size), cells.tolist(), anchors)
 
     def design(self, rows: Rows) -> _Design:
-        inputs, groups = Inputs(rows, self.encoding), _groups(rows, np.array(self.cells))
+        inputs = Inputs(rows, self.encoding, self.winsoriser)
+        groups = _groups(rows, np.array(self.cells))
         anchor = inputs.anchors[np.array(self.anchors)[groups], np.arange(len(rows))]
         issues = Issues(rows.times("issued_at").view(np.int64), groups, len(self.cells))
         return _Design(inputs, issues, anchor, *inputs.matrices(anchor))

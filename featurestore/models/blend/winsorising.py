@@ -1,0 +1,75 @@
+"""Limits what one wrong reading can do, by winsorising the innovations of the newest readings.
+
+A forecast leans hard on the newest load. So each of the newest readings is held within a limit of
+what an autoregression expects from those before it, as in a robust filter. A real jump is believed
+as soon as further readings bear it out.
+"""
+
+import numpy as np
+from msgspec import Struct
+
+from featurestore.models.rows import Floats, Rows
+from featurestore.project import DAY
+
+_READINGS = 2
+_BELIEVED = 0.997  # The share of a fit's innovations that are within the limit.
+_FEWEST_ISSUES = 60
+
+
+class Winsoriser(Struct, frozen=True):
+    """A reading's step from the one before is expected from the steps `lags` intervals earlier.
+
+    `limits` has the largest innovation of each of the newest readings, as a share of load's size.
+    """
+
+    lags: list[int]
+    slopes: list[list[float]]
+    limits: list[float]
+
+    @staticmethod
+    def fit(rows: Rows, size: Floats) -> "Winsoriser":
+        issues, first_rows = np.unique(rows.table["issue"].to_numpy(), return_index=True)
+        lags = _lags(rows.interval_seconds)
+        recent = rows.recent[issues, : values_needed(rows.interval_seconds)]
+        steps = -np.diff(recent) / size[first_rows, None]
+        steps = steps[np.isfinite(steps).all(axis=1)]
+        if not lags or len(steps) < _FEWEST_ISSUES:
+            return NO_LIMITS
+        slopes, limits = [], []
+        for back in range(_READINGS):
+            earlier = np.column_stack([steps[:, np.add(lags, back)], np.ones(len(steps))])
+            found = np.linalg.lstsq(earlier, steps[:, back])[0]
+            slopes.append(found.tolist())
+            limits.append(float(np.quantile(np.abs(steps[:, back] - earlier @ found), _BELIEVED)))
+        return Winsoriser(lags, slopes, limits)
+
+    def newest(self, rows: Rows, size: Floats) -> list[Floats]:
+        """Each row's newest readings, the newest first, within their limits."""
+        issue = rows.table["issue"].to_numpy()
+        held: dict[int, Floats] = {}
+
+        def reading(back: int) -> Floats:
+            return held[back] if back in held else rows.recent[issue, back]
+
+        for back in reversed(range(len(self.limits))):
+            *slopes, intercept = self.slopes[back]
+            expected = reading(back + 1) + intercept * size
+            for lag, slope in zip(self.lags, slopes, strict=True):
+                expected += slope * (reading(back + lag) - reading(back + lag + 1))
+            limit = self.limits[back] * size
+            within = reading(back).clip(expected - limit, expected + limit)
+            held[back] = np.where(np.isnan(expected), reading(back), within)
+        return [held[back] for back in sorted(held)]
+
+
+NO_LIMITS = Winsoriser([], [], [])
+
+
+def values_needed(interval_seconds: int) -> int:
+    return max(_lags(interval_seconds), default=0) + _READINGS + 1
+
+
+def _lags(interval_seconds: int) -> list[int]:
+    """The last two steps, and the same ones a day before. A whole day's load is taken as it is."""
+    day = DAY // interval_seconds
+    return sorted({1, 2, day, day + 1, day + 2}) if day > 1 else []
