@@ -17,6 +17,7 @@ from featurestore.onboarding.drafts import (
     Setting,
     Settings,
     SourceDraft,
+    Toml,
     Value,
     option,
 )
@@ -69,7 +70,9 @@ def draft_project(
     if near := options.get("near"):
         from featurestore.onboarding.nearby import weather_near
 
-        source = weather_near(draft, parse_point(str(near)), [d for t in loads for d in t.days])
+        point = parse_point(str(near))
+        draft.settings["location"] = Setting(Toml(list(point)), "from --near")
+        source = weather_near(draft, point, [d for t in loads for d in t.days])
         source.key = _unused(source, draft.sources)
         draft.sources.append(source)
     return draft

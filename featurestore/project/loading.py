@@ -4,7 +4,7 @@ import re
 import tomllib
 from datetime import time
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, TypeGuard, TypeVar, get_args, get_origin
 
 import msgspec
 
@@ -56,9 +56,9 @@ def _section(shape: type[Parsed], table: object, text: str, heading: list[str]) 
         if key not in fields:
             raise refuse(f'unknown key "{key}". {suggest(key, fields)}', key)
         inner = get_args(fields[key])[-1] if get_origin(fields[key]) is dict else None
-        if inner and isinstance(value, dict):
+        if _is_section(inner) and isinstance(value, dict):
             value = {name: _section(inner, v, text, [key, name]) for name, v in value.items()}
-        elif isinstance(fields[key], type) and issubclass(fields[key], Section):
+        elif _is_section(fields[key]):
             value = _section(fields[key], value, text, [key])
         values[key] = value
     try:
@@ -73,6 +73,10 @@ def _section(shape: type[Parsed], table: object, text: str, heading: list[str]) 
             problem = f'"{values[wrong]}" is not allowed. {suggest(values[wrong], choices)}'
         problem = problem.replace("Invalid RFC3339 encoded date", 'write a day like "2024-01-15"')
         raise refuse(f"{wrong}: {problem}" if wrong else problem, wrong or None) from None
+
+
+def _is_section(shape: object) -> TypeGuard[type[Section]]:
+    return isinstance(shape, type) and issubclass(shape, Section)
 
 
 def _written(shape: type, value: object) -> object:

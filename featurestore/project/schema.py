@@ -133,6 +133,8 @@ class Source(Section, frozen=True, kw_only=True):
 
 
 class LoadSource(Source, frozen=True, kw_only=True):
+    """[load.NAME]: measured load."""
+
     kind: ClassVar[Kind] = "load"
     measure = "load"
     has_intervals = True
@@ -156,6 +158,7 @@ class LoadForecastSource(LoadSource, frozen=True, kw_only=True):
     is_forecast = True
 
     issued_at: str | None = None
+    input: bool = False  # Whether models may use it as a feature.
 
     def __post_init__(self) -> None:
         if self.extra or self.max_age:
@@ -189,6 +192,8 @@ class KnownAheadSource(Source, frozen=True, kw_only=True):
 
 
 class WeatherSource(Source, frozen=True, kw_only=True):
+    """[weather.NAME]: observations, from files or from Meteostat."""
+
     kind: ClassVar[Kind] = "weather"
     measure = "temperature"
 
@@ -212,6 +217,8 @@ class WeatherSource(Source, frozen=True, kw_only=True):
 
 
 class ForecastSource(WeatherSource, frozen=True, kw_only=True):
+    """[weather_forecast.NAME]: forecast runs, from files or from Open-Meteo."""
+
     kind: ClassVar[Kind] = "weather_forecast"
     is_forecast = True
 
@@ -246,11 +253,18 @@ class ForecastSource(WeatherSource, frozen=True, kw_only=True):
 
 
 class Region(Section, frozen=True, kw_only=True):
+    """[region.NAME]: series that share their weather and calendar."""
+
     key: str
     series: list[str | int] = []
     stations: dict[str, Annotated[float, Meta(gt=0, lt=1e12)]] | list[str | int] | None = None
     timezone: Zone | None = None
     holidays: str | None = None
+    location: Point | None = None
+
+    def __post_init__(self) -> None:
+        if self.location:
+            checked_point(*self.location)
 
     @property
     def weights(self) -> dict[str, float] | None:
@@ -261,6 +275,8 @@ class Region(Section, frozen=True, kw_only=True):
 
 
 class Task(Section, frozen=True, kw_only=True):
+    """[task.NAME]: when forecasts are issued, for which times, and how they are tested."""
+
     key: str
     issue: Schedule
     horizon: Horizon
@@ -298,6 +314,7 @@ class Features(Section, frozen=True, kw_only=True):
     lags: list[Duration] = []
     windows: list[Duration] = []
     degree_day_bases: list[Annotated[float, Meta(ge=-40, le=45)]] = []  # In °C.
+    derived: dict[str, str] = {}  # By name, a SQL expression over a row's other features.
 
     def __post_init__(self) -> None:
         for span in (*self.lags, *self.windows):
@@ -326,10 +343,13 @@ class CustomFeature(Struct, frozen=True):
 
 
 class Project(Section, frozen=True, kw_only=True):
+    """The whole project file."""
+
     timezone: Zone
     interval: Duration = Duration("1h")
     unit: LoadUnit = LoadUnit("MW")
     holidays: str | None = None
+    location: Point | None = None
     events: str | None = None
     features: Features = Features()
     load: dict[str, LoadSource] = {}
@@ -348,6 +368,8 @@ class Project(Section, frozen=True, kw_only=True):
             check_divides_day(self.interval)
         except ValueError as error:
             raise ValueError(f"interval {error}") from None
+        if self.location:
+            checked_point(*self.location)
         if self.unit.multiplier != 1:
             raise ValueError(
                 f'unit "{self.unit}" belongs in a source. Here, write "{self.unit.base}"'
