@@ -61,3 +61,5 @@ def stations(place: str | None, near: str | None, radius: float, limit: int, as_
         doubt = doubt_about(best)
         opening = f"{doubt}\nTo use them" if doubt else "To use the best of them"
         click.echo(f"\n{opening}:\n\n[weather.meteostat]\nmeteostat = [{ids}]", err=True)
+        location = f"location = [{point[0]:g}, {point[1]:g}]"
+        click.echo(f"\nFor the sun's position, add above the first table:\n\n{location}", err=True)

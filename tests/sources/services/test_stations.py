@@ -54,6 +54,7 @@ def test_stations_are_listed_by_distance_with_their_coverage(project, service):
     ]
     assert stations["JOIN0"]["km"] == 55.6  # Half a degree of latitude.
     assert 'meteostat = ["72408", "JOIN0"]' in project.fs("stations", "--near", "40,-75").stderr
+    assert "location = [40, -75]" in project.fs("stations", "40,-75").stderr
     assert "FAR" in found(project, "40,-75", "--radius", "300")
     assert list(found(project, "-33.9,151.2")) == ["SOUTH"]
     assert service.asked() == ["/stations.db"]
@@ -134,6 +135,7 @@ def test_init_writes_the_stations_that_cover_the_load(project, service):
     assert tomllib.loads(text)["weather"] == {
         "meteostat": {"meteostat": ["72408", "JOIN0", "SHUT0"]}
     }
+    assert tomllib.loads(text)["location"] == [40, -75]
     service.observe("SHUT0", {utc("2009-05-01"): 4})
     project.fs("build")
     assert project.rows("select temperature from clean.weather") == [(4,)]
