@@ -8,6 +8,7 @@ import statistics
 from collections import defaultdict
 from datetime import UTC, datetime, time, timedelta
 from itertools import pairwise
+from math import asin, cos, degrees, exp, radians, sin, tan
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 DAY_LAGS = (1, 2, 3, 7, 14)
@@ -198,15 +199,6 @@ def region_mean(stations, weights, since):
     return result
 
 
-def newest_runs(runs, station, at):
-    """`runs` is {(station, valid_at, available_at): value}. Each is interpolated on its own."""
-    by_run = defaultdict(dict)
-    for (own, valid_at, available_at), value in runs.items():
-        if own == station and available_at <= at:
-            by_run[available_at][valid_at] = value
-    return {t: v for run in sorted(by_run) for t, v in filled(by_run[run]).items()}
-
-
 def weather_features(observed, forecast, target_at, zone):
     usable, head = forecast | filled(observed), max(observed, default=None)
     last_day = window(usable, target_at, 24)
@@ -230,10 +222,10 @@ def weather_features(observed, forecast, target_at, zone):
         after = window(usable, target_at + hours * HOUR, hours)
         features[f"temperature_mean_next_{hours}h"] = mean(after)
     for name, sign in (("hdd", -1), ("cdd", 1)):
-        degrees = {t: max(sign * (value - 18), 0) for t, value in usable.items()}
-        features[name] = degrees.get(target_at)
-        features[f"{name}_lag_1d"] = degrees.get(days_before(target_at, 1, zone))
-        features[f"{name}_mean_24h"] = mean(window(degrees, target_at, 24))
+        excess = {t: max(sign * (value - 18), 0) for t, value in usable.items()}
+        features[name] = excess.get(target_at)
+        features[f"{name}_lag_1d"] = excess.get(days_before(target_at, 1, zone))
+        features[f"{name}_mean_24h"] = mean(window(excess, target_at, 24))
     return features
 
 
@@ -272,6 +264,63 @@ def known_ahead_features(name, published, default, target_at, zone):
     return {
         name: published.get(target_at, default),
         f"{name}_day_mean": mean([value for value in day if value is not None]),
+    }
+
+
+def external_features(name, versions, observed, issued_at, target_at, zone):
+    """`versions` is another's forecast of hourly power: (valid_at, available_at, value), by arrival."""
+    theirs = {t: value for t, told, value in versions if told <= min(issued_at, t)}
+    head = max(observed, default=None)
+    both = {t: observed[t] - theirs[t] for t in observed if t in theirs}
+    features = {
+        f"{name}_forecast": theirs.get(target_at),
+        f"{name}_forecast_next": theirs.get(target_at + HOUR),
+        f"{name}_forecast_lag_1h": theirs.get(target_at - HOUR),
+        f"{name}_forecast_latest": theirs.get(head),
+        f"{name}_forecast_last_day": head and theirs.get(on_last_day(head, target_at, zone)),
+        f"{name}_error_mean_24h": head and mean(window(both, head, 24)),
+    }
+    for days in (0, 1, 2, 3, 7):
+        day = [theirs.get(t) for t in hours_of(local_day(target_at, zone) - days * DAY, zone)]
+        lag = f"_lag_{days}d" if days else ""
+        features[f"{name}_energy{lag}"] = None if None in day else sum(day)
+        if days:
+            features[f"{name}_forecast{lag}"] = theirs.get(days_before(target_at, days, zone))
+    return features
+
+
+def sun_elevation(moment, latitude, longitude):
+    """In degrees, by another method than the product's: Meeus's, through the equation of time."""
+    t = (moment - datetime(2000, 1, 1, 12, tzinfo=UTC)) / (36525 * DAY)
+    mean_longitude = radians(280.46646 + 36000.76983 * t)
+    anomaly = radians(357.52911 + 35999.05029 * t)
+    eccentricity, tilt = 0.016708634 - 0.000042037 * t, radians(23.439291 - 0.0130042 * t)
+    centre = 2 * eccentricity * sin(anomaly) + 1.25 * eccentricity**2 * sin(2 * anomaly)
+    declination = asin(sin(tilt) * sin(mean_longitude + centre - radians(0.00569)))
+    y = tan(tilt / 2) ** 2
+    equation_of_time = (
+        y * sin(2 * mean_longitude)
+        + 4 * eccentricity * y * sin(anomaly) * cos(2 * mean_longitude)
+        - y**2 / 2 * sin(4 * mean_longitude)
+        - centre
+    )
+    since_noon = (moment - datetime.combine(moment.date(), time(12), UTC)) / DAY
+    hour_angle = radians(360 * since_noon + longitude) + equation_of_time
+    up = radians(latitude)
+    return degrees(asin(sin(up) * sin(declination) + cos(up) * cos(declination) * cos(hour_angle)))
+
+
+def sun_features(location, target_at):
+    """They agree with the product's to about 0.02 degrees and 0.5 W/m², not to rounding."""
+
+    def clear_sky(start):
+        height = sin(radians(sun_elevation(start + HOUR / 2, *location)))
+        return 1098 * height * exp(-0.059 / height) if height > 0 else 0
+
+    return {
+        "sun_elevation": sun_elevation(target_at + HOUR / 2, *location),
+        "clear_sky_radiation": clear_sky(target_at),
+        "clear_sky_radiation_day_mean": mean([clear_sky(target_at + n * HOUR) for n in range(24)]),
     }
 
 

@@ -11,27 +11,28 @@ from dataclasses import replace
 
 from featurestore.errors import UserError
 from featurestore.features.definitions import (
-    SUBJECTS,
     Age,
     Ahead,
     Calendar,
     Custom,
     Degrees,
+    Derived,
+    External,
+    ExternalError,
     Feature,
     Lag,
     LastDay,
     Lead,
     State,
     Subject,
-    Timing,
     Window,
 )
+from featurestore.features.derived import derived_features
+from featurestore.features.external import external_features
+from featurestore.features.sun import sun_features
 from featurestore.project import DAY, Duration, Project
 from featurestore.project.durations import spell
 from featurestore.project.schema import identifier
-
-__all__ = ["SUBJECTS", "Ahead", "Calendar", "Custom", "Feature", "Lag", "LastDay", "State"]
-__all__ += ["Subject", "Timing", "Window"]
 
 DEGREE_DAY_BASE = 18
 
@@ -50,23 +51,33 @@ _EXTRA_WINDOWS = ["24h"]
 def catalog(project: Project) -> list[Feature]:
     features = [*_load(project), *_weather(project), *_calendar(project), *_ahead(project)]
     if project.has_daily_task:
-        daily = (*_energy(project), *_eve(project), *_days_weather(project), *_days_plans(project))
+        daily = [*_energy(project), *_eve(project), *_days_weather(project), *_days_plans(project)]
         known = {feature.definition for feature in features}
         features += [replace(f, daily=True) for f in daily if f.definition not in known]
+    features += [*sun_features(project), *external_features(project)]
     features += [
         Feature(name, "custom", Custom(own.name, own.fingerprint), own.unit, own.description)
         for own in project.custom
         for name in own.columns
     ]
-    for name, uses in Counter(taken_names(project, features)).items():
-        if uses > 1 and name in (f.name for f in _ahead(project)):
-            raise UserError(f'[known_ahead.{name}]: the name "{name}" is taken. Choose another.')
-        if uses > 1:
-            raise UserError(
-                f'An extra column would be named "{name}", and that name is taken. Give it '
-                'another, like extra = { my_name = "COLUMN" }.'
-            )
+    features += list(derived_features(project, features))
+    repeated = [name for name, uses in Counter(taken_names(project, features)).items() if uses > 1]
+    if repeated:
+        raise UserError(_name_taken(repeated[0], features))
     return features
+
+
+def _name_taken(name: str, features: list[Feature]) -> str:
+    definitions = [feature.definition for feature in features if feature.name == name]
+    match definitions[-1:]:
+        case [Ahead(source) | External(source) | ExternalError(source)]:
+            return f'[{source}]: the name "{name}" is taken. Choose another.'
+        case [Derived()]:
+            return f'[features.derived]: the name "{name}" is taken. Choose another.'
+    return (
+        f'An extra column would be named "{name}", and that name is taken. Give it another, like '
+        'extra = { my_name = "COLUMN" }.'
+    )
 
 
 def taken_names(project: Project, features: list[Feature]) -> list[str]:
@@ -136,11 +147,15 @@ def _load(project: Project) -> Iterator[Feature]:
     yield Feature("load_age_hours", "load", Age("load"), "h", about)
 
 
+def _weather_measures(project: Project) -> list[str]:
+    sources = [*project.weather.values(), *project.weather_forecast.values()]
+    main = ["temperature"] if any(s.temperature or s.service for s in sources) else []
+    return [*main, *extras(project, "weather")]
+
+
 def _weather(project: Project) -> Iterator[Feature]:
-    if not project.weather and not project.weather_forecast:
-        return
     interval = project.interval.seconds
-    for measure in ["temperature", *extras(project, "weather")]:
+    for measure in _weather_measures(project):
         is_main = measure == "temperature"
         unit = "°C" if is_main else ""
         about = f"The newest {measure} observed."
@@ -152,6 +167,8 @@ def _weather(project: Project) -> Iterator[Feature]:
             yield Feature(f"{measure}_observed_mean_{span}", "weather", state, unit, about)
         lags, means = (_WEATHER_LAGS, _WEATHER_MEANS) if is_main else (_EXTRA_LAGS, _EXTRA_WINDOWS)
         yield from _around_target(project, Lag("weather", measure), lags, means)
+    if "temperature" not in _weather_measures(project):
+        return
     for base in dict.fromkeys([DEGREE_DAY_BASE, *project.features.degree_day_bases]):
         for degrees in degree_days(base):
             at_target = Lag("weather", "temperature", degrees=degrees)
@@ -224,10 +241,8 @@ def _eve(project: Project) -> Iterator[Feature]:
 
 
 def _days_weather(project: Project) -> Iterator[Feature]:
-    if not project.weather and not project.weather_forecast:
-        return
     steps = DAY // project.interval.seconds
-    for measure in ["temperature", *extras(project, "weather")]:
+    for measure in _weather_measures(project):
         unit = "°C" if measure == "temperature" else ""
         day = Window(measure, steps, ahead=steps - 1)
         about = f"{measure} over what is known of the 24h from"

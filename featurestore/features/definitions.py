@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from featurestore.project import Duration
+from featurestore.project.services import Point
 
 Subject = Literal["load", "energy", "weather"]
 SUBJECTS: tuple[Subject, ...] = ("load", "energy", "weather")
@@ -41,10 +42,6 @@ class Lag:
     span: Duration | None = None
     degrees: Degrees | None = None
 
-    @property
-    def transform(self) -> str:
-        return self.degrees.of("{0}") if self.degrees else "{}"
-
 
 @dataclass(frozen=True)
 class Window:
@@ -58,10 +55,6 @@ class Window:
     statistic: Literal["mean", "min", "max"] = "mean"
     ahead: int = 0
     degrees: Degrees | None = None
-
-    @property
-    def transform(self) -> str:
-        return self.degrees.of("{0}") if self.degrees else "{}"
 
 
 @dataclass(frozen=True)
@@ -82,28 +75,13 @@ class Calendar:
         return f"{self.field}_lag_{self.span}" if self.span else self.field
 
 
-class Timing:
-    """What `Lead` and `Age` were. It goes when nothing matches on it."""
-
-    __match_args__ = ("sql", "needs_target", "subject")
-    sql, needs_target = "", False
-    subject: Subject = "load"
-
-    def __init__(
-        self, sql: str = "", needs_target: bool = False, subject: Subject = "load"
-    ) -> None:
-        self.subject = subject
-
-
 @dataclass(frozen=True)
-class Lead(Timing):
+class Lead:
     """The hours from the issue to the target."""
 
-    needs_target = True
-
 
 @dataclass(frozen=True)
-class Age(Timing):
+class Age:
     """The hours to the issue from the end of the newest interval, day or instant observed."""
 
     subject: Subject
@@ -111,10 +89,12 @@ class Age(Timing):
 
 @dataclass(frozen=True)
 class RunAge:
-    """The hours to the issue from when the forecast of the target's temperature became known.
+    """The hours to the issue from when the forecast of the target's `measure` became known.
 
-    It is null where that temperature is observed or unknown.
+    It is null where that value is observed or unknown.
     """
+
+    measure: str = "temperature"
 
 
 @dataclass(frozen=True)
@@ -137,7 +117,81 @@ class Ahead:
     day_mean: bool = False
 
 
-Definition = State | Lag | Window | LastDay | Calendar | Timing | RunAge | Custom | Ahead
+@dataclass(frozen=True)
+class External:
+    """Someone else's forecast, for the time at which the load feature `like` has the load.
+
+    It is the version known at the issue, of those published by the start of their interval. With
+    `is_energy` the project's load is energy per interval, so that a day's energy is a plain sum.
+    `ahead` moves a lag that many intervals later.
+    """
+
+    source: str
+    like: Lag | State | LastDay
+    is_energy: bool = False
+    ahead: int = 0
+
+    @property
+    def is_at_target(self) -> bool:
+        return isinstance(self.like, Lag) and self.like.span is None and not self.ahead
+
+
+@dataclass(frozen=True)
+class ExternalError:
+    """The mean of observed load less such a forecast, over the last `steps` intervals known."""
+
+    source: str
+    steps: int
+
+
+@dataclass(frozen=True)
+class Locations:
+    """The (latitude, longitude) of each region that the project file names, and of any other."""
+
+    regions: tuple[tuple[str, Point | None], ...]
+    others: Point | None
+
+    def of(self, region: str) -> Point | None:
+        return dict(self.regions).get(region, self.others)
+
+
+@dataclass(frozen=True)
+class Sun:
+    """The sun at the middle of the target's interval or, with `day_mean`, over the 24h from it."""
+
+    quantity: Literal["elevation", "clear_sky_radiation"]
+    locations: Locations
+    day_mean: bool = False
+
+
+@dataclass(frozen=True)
+class Derived:
+    """A user's SQL expression over other features of the same row."""
+
+    expression: str
+    inputs: tuple["Feature", ...]
+
+    @property
+    def uses(self) -> tuple[str, ...]:
+        return tuple(feature.name for feature in self.inputs)
+
+
+Definition = (
+    State
+    | Lag
+    | Window
+    | LastDay
+    | Calendar
+    | Sun
+    | Lead
+    | Age
+    | RunAge
+    | Custom
+    | Ahead
+    | External
+    | ExternalError
+    | Derived
+)
 
 
 @dataclass(frozen=True)
@@ -148,7 +202,7 @@ class Feature:
     """
 
     name: str
-    group: Literal["load", "weather", "calendar", "known_ahead", "custom"]
+    group: Literal["load", "weather", "calendar", "known_ahead", "external", "custom", "derived"]
     definition: Definition
     unit: str
     description: str
@@ -158,9 +212,9 @@ class Feature:
     def kind(self) -> Literal["state", "aligned", "calendar"]:
         """What it depends on: the issue time alone, the issue and the target, or the target alone."""
         match self.definition:
-            case State() | Custom() | Timing(needs_target=False):
+            case State() | Custom() | Age():
                 return "state"
-            case Calendar():
+            case Calendar() | Sun():
                 return "calendar"
         return "aligned"
 

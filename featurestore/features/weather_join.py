@@ -52,8 +52,8 @@ class WeatherJoin:
                 return Lookup(self._value(version.sql, degrees), version.joins)
             case Window():
                 return Lookup(f"weather_windows.{quoted(name)}")
-            case RunAge():
-                version = self._version("temperature", "target", "target.step")
+            case RunAge(measure):
+                version = self._version(measure, "target", "target.step")
                 hours = f"(epoch(target.known_at) - epoch({version.sql}.available_at)) / {HOUR}"
                 return Lookup(
                     f"if({version.sql}.quality = 'forecast', {hours}, null)", version.joins

@@ -19,6 +19,7 @@ from featurestore.features.custom.replay import Replay
 from featurestore.features.custom.runner import Runner
 from featurestore.features.custom.trial import FeatureTrial
 from featurestore.features.definitions import Custom, Feature
+from featurestore.features.derived import with_inputs
 from featurestore.history.grid import MICROSECONDS
 from featurestore.history.versions import END_OF_TIME
 from featurestore.pipeline.inputs import BEGINNING
@@ -157,7 +158,11 @@ class CustomBuild:
 
     def _taken(self) -> set[str]:
         others = (name for feature in self.published.values() for name in feature.columns)
-        return {*taken_names(self.project, catalog(self.project)), *others}
+        return {
+            *taken_names(self.project, catalog(self.project)),
+            *others,
+            *self.project.features.derived,
+        }
 
     def _since(self, feature: CustomFeature) -> dict[str, int]:
         return self.changed.any if uses_weather(feature, self.project) else self.changed.load
@@ -167,7 +172,7 @@ def compute_again(
     db: Connection, project: Project, wanted: list[Feature], folder: Path | None
 ) -> None:
     """In the scratch warehouse of an earlier build, fills the tables that these features need."""
-    tables = {f.definition.table for f in wanted if isinstance(f.definition, Custom)}
+    tables = {f.definition.table for f in with_inputs(wanted) if isinstance(f.definition, Custom)}
     with Runner() as runner:
         for feature in (feature for feature in project.custom if feature.name in tables):
             try:

@@ -9,6 +9,7 @@ from featurestore.compute.batches import in_batches
 from featurestore.datasets.calendar_table import calendars, write_calendar
 from featurestore.datasets.tasks import weather_mode
 from featurestore.features.catalog import catalog
+from featurestore.features.derived import refuse_unknown_inputs
 from featurestore.pipeline.custom import Changed, CustomBuild, Shelf
 from featurestore.pipeline.fingerprints import Recipes, store_recipes
 from featurestore.pipeline.inputs import BEGINNING, Since
@@ -41,6 +42,7 @@ def derive(db: Connection, plan: Plan, shelf: Shelf, report: BuildReport) -> Pro
             for own in project.custom
             if own not in shelf.published
         ]
+    refuse_unknown_inputs(project, catalog(project))
     recipes["views", ""] = fingerprint(
         catalog(project), project.task, weather_mode(project, None), project.held_back
     )

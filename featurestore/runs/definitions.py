@@ -4,6 +4,8 @@ It is stored for good, so it is spelled out here and does not follow the classes
 What a definition leaves at its default is left out: a new option then changes no stored form.
 """
 
+import json
+
 from featurestore.features.definitions import (
     Age,
     Ahead,
@@ -11,12 +13,16 @@ from featurestore.features.definitions import (
     Custom,
     Definition,
     Degrees,
+    Derived,
+    External,
+    ExternalError,
     Feature,
     Lag,
     LastDay,
     Lead,
     RunAge,
     State,
+    Sun,
     Window,
 )
 from featurestore.project import Duration, Project
@@ -56,8 +62,18 @@ def _form(definition: Definition) -> dict[str, str | float | None]:
             return {"kind": "lead"}
         case Age(subject=subject):
             return {"kind": "age", "of": subject}
-        case RunAge():
-            return {"kind": "run age"}
+        case RunAge(measure=measure):
+            return {"kind": "run age", "of": None if measure == "temperature" else measure}
+        case External(source=source, like=like, ahead=ahead):
+            return {"kind": "external", "of": source, "like": _nested(like), "ahead": ahead or None}
+        case ExternalError(source=source, steps=steps):
+            return {"kind": "external error", "of": source, "steps": steps}
+        case Sun(quantity=quantity, locations=locations, day_mean=day_mean):
+            places = json.dumps([dict(locations.regions), locations.others])
+            return {"kind": "sun day mean" if day_mean else "sun", "of": quantity, "at": places}
+        case Derived(expression=expression, inputs=inputs):
+            of = "; ".join(f"{f.name} in {f.unit}: {_nested(f.definition)}" for f in inputs)
+            return {"kind": "derived", "expression": " ".join(expression.split()), "of": of}
         case Ahead(source=source, default=default, day_mean=day_mean):
             return {
                 "kind": "ahead day mean" if day_mean else "ahead",
@@ -66,7 +82,11 @@ def _form(definition: Definition) -> dict[str, str | float | None]:
             }
         case Custom(table=table, fingerprint=fingerprint):
             return {"kind": "custom", "of": table, "fingerprint": fingerprint}
-    raise NotImplementedError(definition)
+
+
+def _nested(definition: Definition) -> str:
+    form = {key: part for key, part in _form(definition).items() if part is not None}
+    return json.dumps(form, sort_keys=True)
 
 
 def _span(span: Duration | None) -> str | None:

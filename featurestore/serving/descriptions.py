@@ -9,10 +9,14 @@ from featurestore.features.definitions import (
     Ahead,
     Calendar,
     Custom,
+    Derived,
+    External,
+    ExternalError,
     Feature,
     Lag,
     Lead,
     State,
+    Sun,
     Window,
 )
 from featurestore.features.join import Join
@@ -51,6 +55,8 @@ def describe(snapshot: Snapshot, name: str) -> Row:
             own = next(own for own in snapshot.project.custom if own.name == table)
             about |= {"definition": own.text, "file": f"features/{own.file}"}
             measures = _columns_named(db, own)
+        elif isinstance(feature.definition, Derived):
+            about["definition"] = feature.definition.expression
         elif table:
             about["sources"] = _sources(snapshot, table, measures[0])
         about["inputs"] = measures
@@ -69,11 +75,13 @@ def _origin(feature: Feature) -> tuple[str | None, list[str]]:
             return table, [measure]
         case Window(measure):
             return "weather", [measure]
-        case Ahead(source):
+        case Ahead(source) | External(source) | ExternalError(source):
             return "load", [source]
         case Custom(name):
             return name, []
-        case Calendar() | Lead():
+        case Derived(inputs=inputs):
+            return None, [used.name for used in inputs]
+        case Calendar() | Lead() | Sun():
             return None, ["calendar"]
         case Age(table):
             return table, [table]
@@ -85,8 +93,8 @@ def _sources(snapshot: Snapshot, table: str, measure: str) -> list[str]:
     return [
         source.label
         for source in snapshot.project.sources()
-        if source.kind != "load_forecast"
-        and measure in (source.label, source.measure, *source.extras)
+        if measure == source.label
+        or (source.kind != "load_forecast" and measure in (source.measure, *source.extras))
     ]
 
 

@@ -10,7 +10,6 @@ with versions as (
     select s.series, valid_at, available_at, superseded_at, quality, step, measure
     from history.weather
     join (from meta.series semi join audited using (series)) as s using (region)
-    where measure = 'temperature'
 ),
 
 -- The highest and lowest loads, and the sharpest spikes and dips.

@@ -8,6 +8,7 @@ import numpy as np
 import oracle
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from support import DAY_AHEAD, HOUR, Project, hours, load_source, weather_source
 
 from featurestore.datasets.joining import joined
@@ -20,6 +21,8 @@ from featurestore.storage.database import open_store, value
 
 ZONE = ZoneInfo("America/New_York")
 TIMES = hours("2024-10-20 04:00", 44 * 24)  # The clocks go back on 3 November.
+LOCATION = (40.7, -74.0)
+DERIVED = {"shade": "cloud * (1 - is_weekend)", "shift": "shade + hour // 6"}
 HOLIDAYS = {
     date(2024, 10, 14): "Columbus Day",
     date(2024, 11, 11): "Veterans Day",
@@ -43,6 +46,12 @@ class World:
             (t, t - self.chance.randint(1, 70) * HOUR - n * 70 * HOUR, self.number(1, 9))
             for t in self.chance.sample(TIMES, 400)
             for n in (1, 0)
+        ]
+        # Each run of the vendor's also rewrites some hours that have passed.
+        self.theirs = [
+            (first + n * HOUR, first + HOUR / 2, self.number(80, 160))
+            for first in TIMES[::19]
+            for n in range(-8, self.chance.choice([15, 60, 60, 60]))
         ]
         self.project = Project(folder)
         self.build()
@@ -68,6 +77,11 @@ class World:
         self.project.configure(
             str(ZONE),
             holidays="US",
+            location=LOCATION,
+            features={"derived": DERIVED},
+            load_forecast={
+                "op": load_source("theirs.csv", name="a", delay=None, input=True, **stated)
+            },
             load={"a": load_source(extra=["volts"], delay="1h", **stated)},
             weather={"w": weather_source(extra=["cloud"], delay="1h", **stated)},
             weather_forecast={"f": weather_source("runs.csv", extra=["cloud"], issued_at="told")},
@@ -81,6 +95,7 @@ class World:
         self.project.write("weather.csv", "time,told,temp,cloud", self.weather)
         self.project.write("runs.csv", "time,told,temp,cloud", self.runs)
         self.project.write("plans.csv", "time,told,mw", self.plans)
+        self.project.write("theirs.csv", "time,told,mw", self.theirs)
         self.project.store.build(at="2025-01-01")
 
     def expected(self, issued_at, target_at, mode):
@@ -90,7 +105,9 @@ class World:
         load, plans, at = known(self.load), known(self.plans), (target_at, ZONE)
         runs = self.runs if mode == "forecast" else []
         temperature, cloud = ((known(self.weather, n), known(runs, n)) for n in (0, 1))
-        return {
+        row = {
+            **oracle.external_features("op", self.theirs, load, issued_at, *at),
+            **oracle.sun_features(LOCATION, target_at),
             **oracle.load_features(load, issued_at, *at),
             **oracle.extra_load_features("volts", known(self.load, 1), *at),
             **oracle.daily_load_features(load, issued_at, *at, delay=HOUR),
@@ -101,6 +118,8 @@ class World:
             **oracle.known_ahead_features("price", plans, None, *at),
             **oracle.calendar_features(HOLIDAYS, issued_at, *at),
         }
+        shade = None if row["cloud"] is None else row["cloud"] * (1 - row["is_weekend"])
+        return row | {"shade": shade, "shift": None if shade is None else shade + row["hour"] // 6}
 
     def spine(self):
         """Rows all through the data, and more in the days around the clock change."""
@@ -134,9 +153,19 @@ def test_every_feature_equals_the_oracle(world, mode):
     rows = world.project.store.dataset("daily", spine=world.spine(), weather=mode)
     for row in rows.to_dicts():
         expected = world.expected(row["issued_at"], row["target_at"], mode)
+        for name in oracle.sun_features(LOCATION, row["target_at"]):
+            slack = 0.02 if name == "sun_elevation" else 0.5
+            assert row[name] == pytest.approx(expected.pop(name), abs=slack), row
         assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-5), row
     # A column that the sample leaves constant would prove little.
     assert {name for name in expected if rows[name].n_unique() < 2} == {"quarter", "year"}
+
+
+def test_the_audit_and_the_training_view_agree_with_all_of_it(world):
+    audit = world.project.store.audit(samples=4)
+    assert (audit.passed, audit.features) == (True, len(world.project.store.catalog()))
+    view = world.project.store.sql("from training.daily order by all")
+    assert_frame_equal(view, world.project.store.dataset())
 
 
 def test_the_ages_of_the_weather(world, db):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import duckdb
@@ -21,7 +21,8 @@ from featurestore.features.custom.mismatches import Mismatch, UnsoundError, diff
 from featurestore.features.custom.readings import known_readings, steps_back
 from featurestore.features.custom.runner import Runner
 from featurestore.features.custom.trial import FeatureTrial
-from featurestore.features.definitions import Custom, Feature
+from featurestore.features.definitions import Custom, Derived, Feature, Locations, Sun
+from featurestore.features.derived import with_derived, with_inputs
 from featurestore.features.join import Join
 from featurestore.pipeline.inputs import BEGINNING, Inputs, read_inputs
 from featurestore.project import CustomFeature, Project
@@ -128,9 +129,9 @@ class _Auditor:
     def compare(self, cases: pl.DataFrame, custom: list[CustomFeature]) -> None:
         """Compares the built-in features, and the columns of these files, at every case."""
         project, result = self.inputs.project, self.result
-        built_in = [f for f in self.inputs.features if not isinstance(f.definition, Custom)]
         columns = {name for feature in custom for name in feature.columns}
-        features = built_in + [f for f in self.inputs.features if f.name in columns]
+        features = [f for f in self.inputs.features if _files_columns(f) <= columns]
+        built_in = [f for f in features if not isinstance(f.definition, Custom | Derived)]
         result.features = len(features)
         found: dict[str, Mismatch] = {}
         for part in track(list(cases.iter_slices(_CASES_AT_ONCE)), "Auditing"):
@@ -138,9 +139,10 @@ class _Auditor:
             with as_known(self.db, self.inputs, part) as scratch:
                 own = [_custom(scratch, project, self.runner, feature, part) for feature in custom]
                 for join in _joins(project):
-                    known = _without_bounds(scratch, join, spine, built_in)
+                    known = _without_bounds(scratch, join, spine, _located(built_in, part))
                     for values in own:
                         known = known.join(values, on="case", how="left", maintain_order="left")
+                    known = with_derived(known, features)
                     stored = _as_in_training(self.db, join, spine, features)
                     result.values += stored.height * len(features)
                     for mismatch in _mismatches(stored, known[stored["_place"]], features):
@@ -158,6 +160,24 @@ def _held_back(db: Connection, feature: CustomFeature) -> list[str]:
         rows = fetch(db, query, build=newest_build(db), text=feature.fingerprint)
         return [problem for (problem,) in rows]
     return []
+
+
+def _files_columns(feature: Feature) -> set[str]:
+    """The columns of users' files that it is, or is derived from."""
+    return {f.name for f in with_inputs([feature]) if isinstance(f.definition, Custom)}
+
+
+def _located(features: list[Feature], cases: pl.DataFrame) -> list[Feature]:
+    """For the scratch warehouse, where each case is a region of its own."""
+
+    def located(sun: Sun) -> Sun:
+        own = ((case, sun.locations.of(region)) for case, region in cases["case", "region"].rows())
+        return replace(sun, locations=Locations(tuple(own), None))
+
+    return [
+        replace(f, definition=located(f.definition)) if isinstance(f.definition, Sun) else f
+        for f in features
+    ]
 
 
 def _joins(project: Project) -> list[Join]:

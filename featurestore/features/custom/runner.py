@@ -8,7 +8,7 @@ from typing import Any, Self, TypeVar
 
 import polars as pl
 
-from featurestore.compute.processes import deaf_to_ctrl_c
+from featurestore.compute.processes import started_workers
 from featurestore.compute.progress import track
 from featurestore.errors import UserError
 from featurestore.features.custom import worker
@@ -18,10 +18,8 @@ from featurestore.project import CustomFeature
 ROWS_PER_RUN = 1_000_000
 _SECONDS_PER_RUN = 120.0
 CHANGING_COLUMNS = "Its columns change with the data. Always return the same ones."
-_ENVIRONMENT = {
-    "PYTHONSAFEPATH": "1",  # No file in the working folder can pass for a module.
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # A worker that has grown after a large run is no leak.
-}
+# A worker that has grown after a large run is no leak, and loky need not replace it.
+_ENVIRONMENT = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
 Result = TypeVar("Result")
 
@@ -66,7 +64,7 @@ class Runner:
         return self._call(worker.concerns, feature.file, feature.text, schema)
 
     def _call(self, function: Callable[..., Result], *arguments: object) -> Result:
-        self._pool = self._pool or _started_worker()
+        self._pool = self._pool or started_workers(1, worker.start, _ENVIRONMENT)
         limit = float(os.environ.get("FEATURESTORE_FEATURE_SECONDS", _SECONDS_PER_RUN))
         try:
             future = self._pool.submit(function, *arguments)
@@ -86,19 +84,3 @@ class Runner:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
         self._pool = None
-
-
-def _started_worker() -> Any:
-    from loky import ProcessPoolExecutor
-
-    # Loky's `env` would reach the worker, but not the resource trackers that start with it.
-    added = _ENVIRONMENT.keys() - os.environ.keys()
-    os.environ.update({name: _ENVIRONMENT[name] for name in added})
-    try:
-        pool = ProcessPoolExecutor(1, initializer=worker.start, initargs=(os.getpid(),))
-        with deaf_to_ctrl_c():  # Ctrl-C is for the build, which then ends the worker.
-            pool.submit(os.getpid)  # The first job starts it.
-        return pool
-    finally:
-        for name in added:
-            del os.environ[name]
