@@ -1,6 +1,7 @@
 """Every built-in feature equals its slow twin, through gaps, revisions, runs and a clock change."""
 
 import random
+import shutil
 from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
@@ -200,3 +201,39 @@ def test_a_long_join_that_fails_leaves_the_optimiser_as_it_was(db):
     with pytest.raises(Exception, match="no_such_calendar"):
         joined(db, Join(project.interval, "past", "no_such_calendar"), spine, catalog(project))
     assert value(db, "select current_setting('disabled_optimizers')") == ""
+
+
+def test_weather_without_a_temperature_gives_only_its_extras_features(world, project):
+    cloud = {"temperature": None, "extra": ["cloud"]}
+    project.configure(
+        str(ZONE),
+        load={"a": load_source(delay="1h", available_at="told")},
+        weather={"w": weather_source(delay="1h", available_at="told", **cloud)},
+        weather_forecast={"f": weather_source("runs.csv", issued_at="told", **cloud)},
+        task={"daily": DAY_AHEAD["day_ahead"] | {"resolution": "1d"}},
+    )
+    for name in ("load.csv", "weather.csv", "runs.csv"):
+        shutil.copy(world.project.folder / name, project.folder)
+    project.store.build(at="2025-01-01")
+    options = {"spine": world.spine(), "features": ["weather"]}
+    rows = project.store.dataset("daily", **options)
+    beside_temperature = world.project.store.dataset("daily", **options)
+    assert_frame_equal(
+        rows, beside_temperature.select(*world.spine().columns, "^cloud.*$", "actual")
+    )
+    assert project.store.audit(samples=2).passed
+
+
+def test_a_days_forecast_energy_is_a_plain_sum_where_load_is_energy(project):
+    times = hours("2024-03-29 23:00", 2 * 71, HOUR / 2)  # Three days in Berlin, one of 23 hours.
+    theirs = load_source("op.csv", name="a", delay=None, available_at="told", input=True)
+    keys = {"load": {"a": load_source()}, "load_forecast": {"op": theirs}, "interval": "30min"}
+    daily = {"daily": DAY_AHEAD["day_ahead"] | {"resolution": "1d"}}
+    project.write("load.csv", "time,mw", [(t, 2) for t in times])
+    project.write("op.csv", "time,told,mw", [(t, "2024-03-01", 3) for t in times[:-1]])
+    for unit, per_value in (("kWh", 1), ("kW", 0.5)):
+        shutil.rmtree(project.store.file.parent, ignore_errors=True)
+        project.configure("Europe/Berlin", unit=unit, task=daily, **keys).store.build()
+        rows = project.store.dataset()
+        assert rows["op_energy"].to_list() == [48 * 3 * per_value, 46 * 3 * per_value, None]
+        assert rows["actual"].to_list() == [n * 2 * per_value for n in (48, 46, 48)]
