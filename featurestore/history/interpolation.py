@@ -107,7 +107,10 @@ def _neighbours(versions: pl.DataFrame, reach: int) -> pl.DataFrame:
     pairs = _within_reach(spells, values, reach).filter(
         pl.col("withdrawn_at") > pl.col("starts_at")
     )
-    filled_at = pl.when(at == hole).then(arrived).min().over("spell")
+    filled = pairs.filter(at == hole).group_by("spell").agg(arrived.min())
+    filled_at = pl.col("spell").replace_strict(
+        filled["spell"], filled["available_at"], default=None, return_dtype=pl.Int64
+    )
     known_at = pl.max_horizontal(arrived, "starts_at")
     pairs = pairs.with_columns(ends_at=pl.min_horizontal("ends_at", filled_at)).filter(
         ~pl.col("suspect"), known_at < pl.col("ends_at").fill_null(END_OF_TIME)

@@ -14,13 +14,21 @@ from operator import add
 import polars as pl
 
 from featurestore.history.grid import Grid
-from featurestore.history.versions import position, running_total, same_as
+from featurestore.history.versions import in_order, position, running_total, same_as
 
 OFFSET_DAYS = 14
 _SCALE = (
     1e6  # Offsets are summed as whole millionths, which can be taken out again without a trace.
 )
 _ROW = ["track", "step", "available_at"]
+MEANS = pl.Schema(
+    {
+        "track": pl.UInt32,
+        **dict.fromkeys(["step", "available_at"], pl.Int64),
+        "value": pl.Float64,
+        **dict.fromkeys(["stations", "build_id"], pl.Int32),
+    }
+)
 
 
 def regional_means(versions: pl.DataFrame, members: pl.DataFrame, grid: Grid) -> pl.DataFrame:
@@ -36,17 +44,7 @@ def regional_means(versions: pl.DataFrame, members: pl.DataFrame, grid: Grid) ->
         )
     )
     means = [_means(versions, own, grid) for own in members.partition_by("size")]
-    return pl.concat([MEANS.to_frame(), *means]).sort(_ROW)
-
-
-MEANS = pl.Schema(
-    {
-        "track": pl.UInt32,
-        **dict.fromkeys(["step", "available_at"], pl.Int64),
-        "value": pl.Float64,
-        **dict.fromkeys(["stations", "build_id"], pl.Int32),
-    }
-)
+    return in_order(pl.concat([MEANS.to_frame(), *means]), *_ROW)
 
 
 def _means(versions: pl.DataFrame, members: pl.DataFrame, grid: Grid) -> pl.DataFrame:
@@ -77,18 +75,27 @@ def _sum(terms: Iterable[pl.Expr]) -> pl.Expr:
 def _panel(versions: pl.DataFrame, members: pl.DataFrame) -> pl.DataFrame:
     """Each station's `weight N`, and its `value N` as it stood; null where it had none."""
     # NaN marks "nothing" while null marks "no news", through which a value is carried forward.
-    reports = versions.join(members, on="track").with_columns(
-        pl.col("value").fill_null(float("nan")), track="region_track"
+    reports = versions.join(members, on="track", maintain_order="left").select(
+        "step",
+        "available_at",
+        "build_id",
+        "slot",
+        pl.col("value").fill_null(float("nan")),
+        track="region_track",
     )
-    panel = reports.group_by(_ROW).agg(pl.max("build_id")).sort(_ROW)
+    reports = in_order(reports.with_columns(at=position()), "at", "available_at", "build_id")
+    reports = reports.with_columns(row=(~same_as(-1, "at", "available_at")).cum_sum() - 1)
+    panel = reports.filter(~same_as(1, "row")).select(*_ROW, "build_id")
     opening = pl.when(~same_as(-1, "track", "step")).then(float("nan"))
-    for (slot,), own in reports.partition_by("slot", as_dict=True).items():
-        stations, name = members.filter(slot=slot), f"value {slot}"
+    for (slot,), own in (
+        reports.select("slot", "row", "value").partition_by("slot", as_dict=True).items()
+    ):
+        news = own["value"].clear(panel.height).scatter(own["row"], own["value"])
+        stations = members.filter(slot=slot)
         weight = pl.col("track").replace_strict(stations["region_track"], stations["weight"])
-        panel = panel.join(
-            own.select(*_ROW, pl.col("value").alias(name)), _ROW, "left", maintain_order="left"
-        ).with_columns(
-            pl.coalesce(name, opening).forward_fill().fill_nan(None), weight.alias(f"weight {slot}")
+        panel = panel.with_columns(
+            pl.coalesce(news, opening).forward_fill().fill_nan(None).alias(f"value {slot}"),
+            weight.alias(f"weight {slot}"),
         )
     return panel
 

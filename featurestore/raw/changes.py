@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from featurestore.project import Kind, LoadSource, Project, Source, WeatherSource
+from featurestore.project import Kind, Project, Source, WeatherSource
 from featurestore.raw.ledger import Ledger, SeenFile
 from featurestore.sources.files.paths import find_files
 from featurestore.storage.fingerprints import file_hash, fingerprint
@@ -69,15 +69,11 @@ def counted_measure(source: Source) -> str:
     return next(iter(source.extras)) if has_only_extras else source.measure
 
 
-def holds_energy(source: Source, project: Project) -> bool:
-    return isinstance(source, LoadSource) and (source.unit or project.unit).is_energy
-
-
 def rereading_fingerprint(source: Source, project: Project) -> str:
     """Changes when the files must be read again, though what they gave before is not wrong."""
     settings = {
         "missing": source.missing,
-        "energy": holds_energy(source, project),
+        "energy": project.is_energy(source),
     }
     return fingerprint(source.extras, *((key, given) for key, given in settings.items() if given))
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from featurestore.errors import utc_text
-from featurestore.raw.changes import Change, holds_energy
+from featurestore.raw.changes import Change
 from featurestore.raw.layout import RAW_VIEWS
 from featurestore.raw.ledger import Ledger
 from featurestore.raw.moves import lineage
@@ -38,7 +38,7 @@ def difference(
     if was_read and (rows.height or blanked.height):
         previous = _previous(db, change, pl.concat([rows, blanked]), ledger)
         # Energy over another length of time is another power, though the number is the same.
-        length = ["seconds"] if holds_energy(change.source, ledger.project) else []
+        length = ["seconds"] if ledger.project.is_energy(change.source) else []
         rows = rows.join(previous, on=[*KEY, "value", *length], how="anti", nulls_equal=True)
 
     # Only the file that gave a value can take it back. Corrections leave other cells blank.
