@@ -18,7 +18,9 @@ def energy_history(history: pl.DataFrame, feeds: Feeds, grid: Grid, unit: LoadUn
     step, main = pl.col("step"), feeds.tracks.filter("is_main")["track"]
     observed = history.filter(pl.col("track").is_in(main.implode()), quality="observed")
     values = with_withdrawals(observed, "track", "step").select(
-        *("available_at", "value", "build_id"),
+        "available_at",
+        "value",
+        "build_id",
         feed="track",
         delivery_id="build_id",
         valid_at=grid.start(step),
@@ -28,7 +30,11 @@ def energy_history(history: pl.DataFrame, feeds: Feeds, grid: Grid, unit: LoadUn
     values = values.with_columns(per_seconds="seconds" if unit.is_energy else HOUR, as_energy=True)
     days = spans_on_grid(values, Grid(DAY, grid.zone), pl.lit(delays).gather("feed"))
     return with_lifetimes(in_order(days, "feed", "step", "available_at"), "feed", "step").select(
-        *("step", "available_at", "superseded_at", "value", "build_id"),
+        "step",
+        "available_at",
+        "superseded_at",
+        "value",
+        "build_id",
         track="feed",
         quality=quality("observed"),
     )

@@ -79,7 +79,7 @@ def tracks_of(table: pl.DataFrame) -> pl.DataFrame:
 
 
 def longest_max_age() -> pl.Expr:
-    """State fed by several sources lasts as long as the most patient allows."""
+    """The longest `max_age` of a track's sources; null if any of them has none."""
     return pl.when(pl.col("max_age").null_count() == 0).then(pl.max("max_age")).alias("max_age")
 
 

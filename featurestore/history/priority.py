@@ -34,27 +34,29 @@ def _winners(versions: pl.DataFrame, line: str, rank: Sequence[str]) -> pl.DataF
     """Compares the newest version of each line, at each moment at which one came for the `key`."""
     numbered = versions.with_row_index("row")
     moments = numbered.filter(~same_as(1, "key", "available_at")).select(
-        "key", moment="available_at", last="row"
+        "key", "available_at", last="row"
+    )
+    candidates = numbered.select(
+        "key", "row", "available_at", "value", rank=pl.struct(rank), line=line
     )
     best = (
-        moments.join(numbered.select("key", line).unique(), on="key")
-        .sort("moment")
+        moments.join(candidates.select("key", "line").unique(), on="key")
+        .sort("available_at")
         .join_asof(
-            numbered.select("key", "row", "available_at", "value", *{line, *rank}).sort(
-                "available_at", "row"
-            ),
-            left_on="moment",
-            right_on="available_at",
-            by=["key", line],
+            candidates.sort("available_at", "row"),
+            on="available_at",
+            by=["key", "line"],
             check_sortedness=False,
         )
         .drop_nulls("value")
-        .sort(*rank, "row")
+        .sort("rank", "row")
         .unique("last", keep="last")
+        .select("last", "row")
     )
-    changes = moments.join(
-        best.select("last", "row"), "last", "left", maintain_order="left"
-    ).filter(~same_as(-1, "key", "row"))
+    changes = moments.join(best, on="last", how="left", maintain_order="left")
+    changes = changes.filter(~same_as(-1, "key", "row"))
+    # A withdrawal has no winner, and takes its other columns from the last version that came.
     return versions[changes["row"].fill_null(changes["last"])].with_columns(
-        available_at=changes["moment"], value=pl.when(changes["row"].is_not_null()).then("value")
+        available_at=changes["available_at"],
+        value=pl.when(changes["row"].is_not_null()).then("value"),
     )

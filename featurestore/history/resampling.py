@@ -53,7 +53,7 @@ def instants_on_grid(values: pl.DataFrame, grid: Grid, delay: pl.Expr | None) ->
     at, seconds = pl.col("valid_at"), pl.col("seconds").cast(pl.Int64)
     opens, closes = pl.col("opens"), pl.col("closes")
     is_dense = seconds < 0.75 * grid.seconds
-    # Airports report hourly, each at its own minute; they must meet to be averaged.
+    # Airports report hourly, each at its own minute. Rounded to the hour, they can be averaged.
     hours = Grid(HOUR, grid.zone)
     is_report = (seconds >= 0.75 * HOUR) & (grid.seconds < HOUR) & (grid.start(grid.step(at)) != at)
     point = (
@@ -112,7 +112,10 @@ def _interval_means(pieces: pl.DataFrame) -> pl.DataFrame:
     columns = [*(c for c in _VERSION if c != "value"), "length", *sums]
     changes = in_order(
         pl.concat([leaving.select(columns), arriving.select(columns)]),
-        *("feed", "step", "available_at", "delivery_id"),
+        "feed",
+        "step",
+        "available_at",
+        "delivery_id",
     )
     is_covered = pl.col("covers") >= COVERED_ENOUGH * pl.col("length")
     mean = pl.col("total").cast(pl.Float64) / (pl.col("covers") * _SCALE)

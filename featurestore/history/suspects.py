@@ -65,7 +65,11 @@ def is_wild(versions: pl.DataFrame, grid: Grid, limits: Limits) -> pl.Series:
 
 
 def _doubtful_days(rows: pl.DataFrame, outside: pl.Expr) -> pl.Series:
-    """Clears nearly every day cheaply: any three known days bound the usual range from within."""
+    """The days that may hold a wild value, so that only these need their exact usual range.
+
+    The range that any three earlier days share lies within the usual one. A day whose values are
+    believable by that narrower range needs no closer look.
+    """
     firsts = _by_day(rows.filter(~same_as(-1, "track", "step")))
     days = _by_day(rows).with_columns(firsts.select(low="least", high="most", known_at="last_at"))
     day = pl.col("day")

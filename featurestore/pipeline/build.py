@@ -45,7 +45,7 @@ def build(folder: Path, store: Path, options: BuildOptions) -> BuildReport:
 
 
 class _Build:
-    """`before` is the ledger as the last build left it, and `ledger` is this one's."""
+    """A build in progress. `before` is the ledger as the last build left it; `ledger` is its own."""
 
     def __init__(
         self, folder: Path, store: Path, text: str, project: Project, options: BuildOptions
@@ -167,21 +167,18 @@ class _Build:
         restated = {_find_source(project, name).label for name in self.options.restate}
         generations = dict(before.generations)
         for source in project.sources():
-            reading, known = reading_fingerprint(source, project), generations.get(source.label)
-            is_kept = (
-                known
-                and source.label not in restated
-                and (
-                    known.fingerprint == reading
-                    or text == before.project_text
-                    or self._reads_the_same(source)
-                )
-            )
-            if not is_kept:
+            if source.label in restated or not self._reads_as_before(source, text):
+                reading = reading_fingerprint(source, project)
                 generations[source.label] = Generation(before.build_id + 1, reading)
         return generations
 
-    def _reads_the_same(self, source: Source) -> bool:
+    def _reads_as_before(self, source: Source, text: str) -> bool:
+        known = self.before.generations.get(source.label)
+        if known is None:
+            return False
+        is_unchanged = known.fingerprint == reading_fingerprint(source, self.project)
+        if is_unchanged or text == self.before.project_text:
+            return True
         from featurestore.raw.restating import reads_the_same
 
         with open_store(self.store) as db:

@@ -12,29 +12,25 @@ from featurestore.features.definitions import State, Subject
 from featurestore.history.grid import MICROSECONDS, UTC_TIME, Grid
 from featurestore.history.versions import STEPS_PER_TRACK
 from featurestore.pipeline.inputs import BEGINNING, Inputs, Since
-from featurestore.pipeline.new_rows import OWNER, Edge
+from featurestore.pipeline.new_rows import OWNER, Edge, SubjectTables
 from featurestore.pipeline.regions import Area
 from featurestore.pipeline.tables import measure_type
-from featurestore.project import DAY
+from featurestore.project import DAY, HOUR
 from featurestore.sql import statement
 from featurestore.storage.database import Connection, frame, run
 
 # A new value changes the gap before it, and a weather reading the grid point nearest to it.
-_REACHES_BACK = 8 * 3600 * MICROSECONDS
+_REACHES_BACK = 8 * HOUR * MICROSECONDS
 
 
 @dataclass(frozen=True)
-class Cut:
+class Cut(SubjectTables):
     """What is left of a batch's stored rows once those to be recomputed are deleted.
 
     `starts` is (name, since_step, since_at): from where each series' or region's rows are gone.
     `earlier` has the versions before that on which the new state depends.
     """
 
-    subject: Subject
-    grid: Grid
-    measures: pl.Enum
-    features: dict[str, State]
     starts: pl.DataFrame
     earlier: pl.DataFrame
 
@@ -106,7 +102,8 @@ def _earlier_versions(
     reach = max((state.steps for state in features.values()), default=0)
     measures = pl.Series("measure", [s.measure for s in features.values()], pl.String).unique()
     tracks = starts.filter(pl.col("since_at").cast(pl.Int64) > BEGINNING)
-    among = tracks = tracks.join(measures.to_frame(), how="cross").with_row_index("track")
+    tracks = tracks.join(measures.to_frame(), how="cross").with_row_index("track")
+    among = tracks  # Those for which the search has not yet gone back far enough.
     found = pl.DataFrame(schema=Edge.EARLIER)
     for back in (reach + 7 * per_day, STEPS_PER_TRACK):
         if among.is_empty():

@@ -41,7 +41,17 @@ class NewRows:
 
 
 @dataclass(frozen=True)
-class Edge:
+class SubjectTables:
+    """How a subject's `history` and `features` tables are laid out, for one time zone."""
+
+    subject: Subject
+    grid: Grid
+    measures: pl.Enum
+    features: dict[str, State]
+
+
+@dataclass(frozen=True)
+class Edge(SubjectTables):
     """Where the stored rows end and the new ones begin.
 
     `tracks` is (track, name, measure, since_step, since_at), numbered from zero and in order.
@@ -58,10 +68,6 @@ class Edge:
         }
     )
 
-    subject: Subject
-    grid: Grid
-    measures: pl.Enum
-    features: dict[str, State]
     tracks: pl.DataFrame
     earlier: pl.DataFrame
 
@@ -99,6 +105,7 @@ class Edge:
 
 
 def _coded(names: pl.Series) -> pl.Series:
+    """As an enum in sorted order, which is far quicker to repeat for every row than text."""
     return names.cast(pl.Enum(names.unique().sort()))
 
 

@@ -42,6 +42,7 @@ def lay_out(project: Project, series: set[str], stations: set[str]) -> tuple[lis
                 + suggest(name, sorted(series))
             )
     regions = dict(project.region)
+    # A region that lists no series takes all those that no other lists.
     open_regions = [key for key, region in regions.items() if not region.series]
     others = sorted(series - set(owner))
     if others and len(open_regions) > 1:

@@ -17,8 +17,10 @@ _OVERDUE = 2 * DAY * MICROSECONDS  # Many operators publish once a day.
 
 
 def arrivals(feeds: Feeds, kind: Kind) -> pl.DataFrame:
-    """Per name, source and build: how many values came, how many of them with an assumed time,
-    how many late, and the longest that a build saw one missing after its end."""
+    """Counts the values that came, by name, source and build: all, `assumed` and `late`.
+
+    `waited` is the longest that a build saw one missing after it was measured.
+    """
     is_unstated = pl.col("stated_at").is_null()
     is_late = is_unstated & pl.col("missed_at").is_not_null()
     return (
@@ -36,7 +38,7 @@ def arrivals(feeds: Feeds, kind: Kind) -> pl.DataFrame:
 
 
 def delays(came: pl.DataFrame, inputs: Inputs) -> Iterator[Finding]:
-    """Late values are stored right. But if they are the rule, the assumed times of older ones leak."""
+    """Sources with late values. If most builds find some, `delay` is too short and backtests leak."""
     late = pl.col("late")
     sources = (
         came.group_by("source", "build_id")
@@ -117,6 +119,7 @@ def staleness(inputs: Inputs, looked_at: int) -> Iterator[Finding]:
 
 
 def patchy_stations(feeds: Feeds) -> Iterator[Finding]:
+    """Stations that were silent for over two days, and came back."""
     silence = pl.when(same_as(1, "feed")).then(pl.col("valid_at").shift(-1) - pl.col("valid_at"))
     longest = (
         feeds.values.with_columns(silence=silence)
