@@ -23,7 +23,7 @@ from featurestore.errors import UserError
 @click.option("--interval", metavar="SPAN", help="The warehouse's step, from 5min to 1d.")
 @click.option("--unit", metavar="UNIT", help="Of load: W to GW, Wh to GWh, or like '10 MW'.")
 @click.option("--cumulative", type=click.Choice(["yes", "no"]), help="Is load a running total?")
-@click.option("--registers", multiple=True, metavar="COLUMN", help="Tariffs to add up; repeat.")
+@click.option("--registers", multiple=True, metavar="COLUMN", help="Tariffs to add up, or yes.")
 @click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Read only such rows.")
 @click.option("--status", metavar="COLUMN", help="The column that calls some rows invalid.")
 @click.option("--missing", multiple=True, metavar="TEXT", help="A marker for no value, like mq.")

@@ -1,5 +1,7 @@
 """Finds the columns of load and of temperature, and the one that names series or stations."""
 
+import re
+
 import polars as pl
 
 from featurestore.onboarding.drafts import Interview, Setting
@@ -7,6 +9,7 @@ from featurestore.onboarding.samples import Sample
 from featurestore.onboarding.unit_names import load_unit
 from featurestore.onboarding.units import stated_load_unit
 from featurestore.onboarding.vocabulary import load_words, means
+from featurestore.project.units import LoadUnit
 from featurestore.sources.times.periods import time_of_day, times_of_day
 from featurestore.sources.times.stamps import Stamps
 
@@ -73,7 +76,7 @@ def find_measures(
         if heading not in warm
         and not means(title, "other quantity", "export", "name", "identifier")
     ]
-    rest = [h for h in rest if means(titles[h], "load") or not _holds_codes(sample, h)] or rest
+    rest = _without_codes(sample, rest)
     has_load = any(means(titles[heading], "load") for heading in rest)
     if not load and (has_load or not (is_weather or is_forecast or warm or temperature)):
         load = _choose_load(sample, interview, rest)
@@ -91,7 +94,8 @@ def find_extras(sample: Sample) -> Setting | None:
         named = [
             heading
             for heading in sample.texts
-            if means(heading, meaning) and not means(heading, "status", "export", "forecast")
+            if means(heading, meaning)
+            and not (means(heading, "status", "forecast") or load_unit(heading))
         ]
         if len(named) == 1 and sample.is_all_numbers(named[0]):
             found += named
@@ -106,14 +110,28 @@ def is_weather_table(sample: Sample) -> bool:
         means(title, "load") and not means(title, "other quantity", "export") for title in titles
     ):
         return False
-    said = any(means(text, "station", "weather", "temperature") for text in titles)
-    return said or means(sample.label, "station")
+    is_named = means(sample.label, "station", "about weather")
+    return is_named or any(means(text, "station", "weather", "temperature") for text in titles)
 
 
 def _is_temperature(title: str, is_weather: bool) -> bool:
     is_short_name = is_weather and means(title, "temperature at a station")
-    is_code = means(title, "status", "identifier") or "均質" in title
-    return (is_short_name or means(title, "temperature")) and not is_code
+    return (is_short_name or means(title, "temperature")) and not means(
+        title, "status", "identifier"
+    )
+
+
+def _without_codes(sample: Sample, headings: list[str]) -> list[str]:
+    """A meter that shows only zeros is still one of meter_1, meter_2 and so on."""
+    measured = [
+        h for h in headings if means(sample.title(h), "load") or not _holds_codes(sample, h)
+    ]
+    stems = set(map(_stem, measured))
+    return [heading for heading in headings if _stem(heading) in stems] or headings
+
+
+def _stem(heading: str) -> str:
+    return re.sub(r"\d+", "0", heading)
 
 
 def _holds_codes(sample: Sample, heading: str) -> bool:
@@ -136,13 +154,26 @@ def _choose_load(sample: Sample, interview: Interview, fitting: list[str]) -> Se
     )
     if len(fitting) == 1 and not is_unsure:
         return Setting(fitting[0], "the only column that could be actual load")
-    kinds = {(load_words(title), (load_unit(title) or "?")[-1]) for title in titles}
+    kinds = set(map(_kind, titles))
     if len(kinds) == 1 and not is_unsure:
-        return Setting(fitting, "columns of one kind, each taken as a series")
+        # An empty column like the others is a series that has yet to begin.
+        chosen, stems = set(fitting), set(map(_stem, fitting))
+        series = [
+            heading
+            for heading in sample.table.headings
+            if heading in chosen or (heading not in sample.texts and _stem(heading) in stems)
+        ]
+        return Setting(series, "columns of one kind, each taken as a series")
     likely = sorted(fitting, key=lambda heading: not means(heading, "load"))
     other = " If it holds weather, give --temperature instead." if is_silent else ""
     question = f"Which column of {sample.label} is the load?{other}"
     return interview.inquire("value", question, likely)
+
+
+def _kind(title: str) -> tuple[object, ...]:
+    """What the headings of a table's series share. Their units may differ by a prefix."""
+    unit = load_unit(title)
+    return load_words(title), means(title, "import"), unit and LoadUnit(unit).is_energy
 
 
 def _choose_temperature(sample: Sample, interview: Interview, fitting: list[str]) -> Setting | None:

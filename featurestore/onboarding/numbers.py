@@ -2,11 +2,14 @@
 
 import polars as pl
 
+from featurestore.errors import UserError
 from featurestore.onboarding.drafts import Interview, Setting
 from featurestore.onboarding.samples import Sample
 from featurestore.onboarding.units import SENTINELS
 from featurestore.sources.files.cells import as_text
 from featurestore.sources.files.numbers import MARKER, decimal_marks
+
+_MOST_MARKERS = 10
 
 
 def find_decimal(sample: Sample, interview: Interview, columns: list[str]) -> Setting | None:
@@ -14,6 +17,11 @@ def find_decimal(sample: Sample, interview: Interview, columns: list[str]) -> Se
     texts = [sample.column(h) for h in columns if sample.column(h).dtype == pl.String]
     cells = pl.concat(texts).drop_nulls() if texts else pl.Series(dtype=pl.String)
     marked = cells.filter(cells.str.contains(r"^\W*\d[\d\s'.,]*[.,]\d"))
+    if not marked.is_empty() and marked.str.contains(r"^[+-]\d{4},\w$").all():
+        raise UserError(
+            f'{sample.label} has cells like "{marked[0]}", which are a number and a quality code. '
+            "Write the project file yourself, with a `query` that takes them apart."
+        )
     if not marked.str.contains(",").any() and sample.table.separator in (",", None):
         # Its points are decimal points, whatever an option says of other files.
         return None if interview.has_several_files else interview.given("decimal")
@@ -35,9 +43,11 @@ def find_missing(
     words = cells.filter(~cells.str.contains(r"\d")).str.strip_chars().unique().sort()
     known = words.str.to_lowercase().str.contains(MARKER)
     known |= words.str.to_lowercase().is_in([marker.lower() for marker in markers])
-    if unknown := words.filter(~known).to_list():
+    unknown = words.filter(~known).head(_MOST_MARKERS).to_list()
+    while unknown:
         question = f"{sample.label} has text among its numbers. Which of it stands for no value?"
-        markers = markers + interview.inquire("missing", question, unknown).items
+        markers += interview.inquire("missing", question, unknown).items
+        unknown.remove(markers[-1])
     if is_weather:
         held = set(pl.concat(map(sample.numbers, columns)).unique())
         markers = markers + [f"{number:g}" for number in SENTINELS if number in held]

@@ -26,7 +26,7 @@ NUMBER = r"^[-+(\u2212]?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?[-)]?$"
 
 _COLUMN_OPTIONS = (
     *("time", "value", "temperature", "series", "station"),
-    *("issued_at", "available_at", "registers", "status"),
+    *("issued_at", "available_at", "registers", "status", "where"),
 )
 _SAMPLED = 500
 _MOST_LABELS = 40
@@ -74,10 +74,11 @@ class Sample:
 
     @cached_property
     def labels(self) -> dict[str, list[str]]:
-        """The distinct cells of each column that has only a few."""
+        """The distinct cells of each column of words or codes that has only a few."""
         labels = {}
         for heading, texts in self.texts.items():
-            if texts.n_unique() <= _MOST_LABELS:
+            is_code = means(self.title(heading), "status", "zone", "multiplier")
+            if (is_code or not self.is_numeric(heading)) and texts.n_unique() <= _MOST_LABELS:
                 cells = as_text(self.column(heading).drop_nulls().unique()).str.strip_chars()
                 labels[heading] = sorted(set(cells.head(_MOST_LABELS + 1)) - {"", heading})
         return {heading: cells for heading, cells in labels.items() if len(cells) <= _MOST_LABELS}
@@ -157,10 +158,9 @@ class Sample:
 def open_samples(paths: list[Path], interview: Interview) -> list[Sample]:
     """Tables with the same headings, and the same unit above them, are one sample."""
     named = {key: as_list(interview.options.get(key, [])) for key in _COLUMN_OPTIONS}
-    named["issued_at"] = [name for name in named["issued_at"] if name != NO_COLUMN]
-    named["where"] = [
-        pair.partition("=")[0] for pair in as_list(interview.options.get("where", []))
-    ]
+    named["where"] = [pair.partition("=")[0] for pair in named["where"]]
+    for key, answers in {"issued_at": [NO_COLUMN], "registers": ["yes", "no"]}.items():
+        named[key] = [name for name in named[key] if name not in answers]
     sheet, encoding = (str(interview.options.get(k, "")) or None for k in ("sheet", "encoding"))
     opening = Opening([name for names in named.values() for name in names], sheet, encoding)
     groups: dict[object, dict[Path, list[Sheet]]] = defaultdict(lambda: defaultdict(list))

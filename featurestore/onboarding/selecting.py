@@ -41,9 +41,9 @@ def select_rows(sample: Sample, interview: Interview) -> list[Sample]:
 
 def find_registers(sample: Sample, interview: Interview) -> Setting | None:
     """The column that says which of a meter's registers a row is from."""
-    given = sample.chosen(interview, "registers")
-    if given:
-        return None if sample.is_numeric(given.items[-1]) and given.items[1:] else given
+    if given := sample.chosen(interview, "registers"):
+        names_rows = given.items[0] in sample.labels or "value" in interview.options
+        return given if names_rows and len(given.items) == 1 else None
     for heading, labels in sample.labels.items():
         are_tariffs = labels and all(means(label, "tariff") for label in labels)
         if are_tariffs and means(heading, "label") and len(set(map(without_tariff, labels))) <= 2:
@@ -66,10 +66,14 @@ def find_status(sample: Sample, interview: Interview, heading: str) -> Setting |
         for other in status_columns(sample)
         if sample.mostly(other, r"\p{L}{2}") and not means(other, "validity", *_NOT_LOAD)
     ]
+    if not candidates:
+        return None
     # Where each column has its own, it comes right after it.
     own = [other for other in candidates if order(other) == order(heading) + 1]
-    numeric = {order(other) for other in sample.texts if sample.is_numeric(other)}
-    has_one_each = len(candidates) > 1 and all(order(other) - 1 in numeric for other in candidates)
+    befores = (sample.table.headings[order(other) - 1] for other in candidates)
+    has_one_each = candidates[1:] and all(
+        h in sample.texts and sample.is_numeric(h) for h in befores
+    )
     if not has_one_each:
         telling = [other for other in candidates if says_invalid(sample.column(other)).any()]
         own = telling or own or candidates
@@ -112,6 +116,11 @@ def _wanted(sample: Sample, heading: str, labels: list[str]) -> list[str]:
         means(heading, "label") or all(means(label, *known) for label in labels)
     ):
         return labels
+    if labels and means(heading, "label") and all(means(label, "export") for label in labels):
+        raise UserError(
+            f"{sample.label} holds only {some(labels)}, which is not load. To read it all the same, "
+            f'give --where "{heading}={labels[0]}".'
+        )
     load = [label for label in labels if not means(label, *_NOT_LOAD, "other quantity")]
     if any(means(label, "load") for label in load):
         imported = [label for label in load if means(label, "import", "tariff")]

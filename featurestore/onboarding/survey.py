@@ -62,27 +62,47 @@ def draft_sources(sample: Sample, interview: Interview, zone: Zone) -> list[Sour
     _check_legible(sample)
     survey = _survey(sample, interview)
     is_forecast = "issued_at" in survey.timing
-    if sample.paths[1:] and not (survey.names or is_forecast or "available_at" in survey.timing):
-        rows = survey.stamps.each(pl.col("text")).drop_nulls()
-        if len(rows) > _SHARED_TIMES * rows.n_unique() and not survey.registers:
-            return None
+    if _are_separate_series(survey):
+        return None
     load, temperature = find_measures(sample, interview, survey.stamps, survey.taken, is_forecast)
     if not (load or temperature):
         raise UserError(
             f"{sample.table.label} has no column of numbers that could be actual load or "
             f"temperature, among: {', '.join(sample.table.headings[:20])}. A forecast is never "
-            "taken for the actual. Name the column with --value or --temperature."
+            "taken for the actual, nor export, nor a cell with words beside its number. Name the "
+            "column with --value or --temperature."
         )
     clock = find_zone(sample, interview, (survey.time, survey.stamps), zone, clock_option(not load))
     if clock:
         survey = replace(survey, timing=survey.timing | {"timezone": clock})
     drafts = _load_sources(survey, load) if load else []
     drafts += [_weather_source(survey, temperature, zone)] if temperature else []
-    chosen = [h for one in (load, temperature) if one for h in sample.table.expand(one.items)]
-    chosen += [h for d in drafts if "extra" in d.settings for h in d.settings["extra"].items]
-    unread = [h for h in sample.texts if h not in (*chosen, *survey.taken) and sample.is_numeric(h)]
-    drafts[0].summary = f"Not read: {some(unread)}." if unread else ""
+    drafts[0].summary = _unread(survey, drafts)
     return drafts
+
+
+def _are_separate_series(survey: _Survey) -> bool:
+    """Files for the same times, with no column that tells their rows apart."""
+    is_stated = "issued_at" in survey.timing or "available_at" in survey.timing
+    if len(survey.sample.paths) == 1 or survey.names or is_stated:
+        return False
+    rows = survey.stamps.each(pl.col("text")).to_frame()
+    if survey.registers:
+        rows = rows.with_columns(survey.sample.column(survey.registers.items[0]))
+    rows = rows.drop_nulls("text")
+    return rows.height > _SHARED_TIMES * rows.n_unique()
+
+
+def _unread(survey: _Survey, drafts: list[SourceDraft]) -> str:
+    """Names the columns of numbers that no source reads, so that a missing series is noticed."""
+    sample, read = survey.sample, set(survey.taken)
+    for settings in (draft.settings for draft in drafts):
+        for key in settings.keys() & {"value", "registers", "temperature", "extra"}:
+            read.update(sample.table.expand(settings[key].items))
+    unread = [
+        heading for heading in sample.texts if heading not in read and sample.is_numeric(heading)
+    ]
+    return f"Not read: {some(unread)}." if unread else ""
 
 
 def _check_legible(sample: Sample) -> None:
@@ -102,9 +122,7 @@ def _survey(sample: Sample, interview: Interview) -> _Survey:
     if "issued_at" not in timing:
         issued = find_issue_times(sample, interview, stamps, survey.taken, is_weather_table(sample))
         survey = replace(survey, timing=timing | ({"issued_at": issued} if issued else {}))
-    return replace(
-        survey, names=find_names(sample, interview, stamps, [*survey.taken, *sample.where])
-    )
+    return replace(survey, names=find_names(sample, interview, stamps, survey.taken))
 
 
 def _load_sources(survey: _Survey, values: Setting) -> list[SourceDraft]:
@@ -132,10 +150,10 @@ def _load_sources(survey: _Survey, values: Setting) -> list[SourceDraft]:
         own = values if len(groups) == 1 else replace(values, value=group)
         registers = Setting(group, "tariffs of one meter, which are added up") if is_sum else None
         cumulative = totals.get(group[0])
+        # A running total is read at an instant, which neither starts nor ends anything.
+        side = not cumulative and find_stamps(sample, interview, survey.time, survey.stamps, group)
         found: Found = {
-            "stamps": None
-            if cumulative
-            else find_stamps(sample, interview, survey.time, survey.stamps, group),
+            "stamps": side or None,
             "value": None if is_sum else own,
             "registers": registers or survey.registers,
             "series": survey.names if len(columns) == 1 or by_hour or is_sum else None,

@@ -6,13 +6,14 @@ from featurestore.errors import UserError
 from featurestore.onboarding.drafts import Interview, Setting, Settings
 from featurestore.onboarding.samples import Sample
 from featurestore.onboarding.vocabulary import means
+from featurestore.sources.times.periods import dividing_a_day
 from featurestore.sources.times.spellings import ORDERS, take_apart
-from featurestore.sources.times.stamps import Stamps
+from featurestore.sources.times.stamps import DST_HEADING, Stamps
 
 _CALENDAR = ["year", "month", "day", "hour", "minute"]
 _CLOCK = r"(?i)^(1899-12-3\d )?\d\d?([AB]?:\d\d| ?h ?\d\d|\s*(h|uhr|uur|[ap]\.? ?m\.?)$|時)"
 _BARE_CLOCK = r"^\d\d?\.[0-5][05]$|^\d\d? ?- ?\d\d?$|^\d{3,4}$"  # 08.30, 08-09 or 0830.
-_ZONE_OR_FLAG = r"(?i)^([A-Z]{2,4}[TZ]|UTC|DST|[YN01]|yes|no|true|false|(UTC|GMT)?[+-]\d\d:?\d\d)$"
+_ZONE_OR_FLAG = r"(?i)^([A-Z]{2,4}[TZ]|UTC|DST|[YN]|yes|no|true|false|(UTC|GMT)?[+-]\d\d:?\d\d)$"
 
 
 def find_time(sample: Sample, interview: Interview) -> tuple[Settings, Stamps]:
@@ -44,7 +45,7 @@ def _has_times(sample: Sample, heading: str) -> bool | None:
     """True for dates with times of day, False for dates alone, None for anything else."""
     # A load of 45306 is also a spreadsheet's date.
     if sample.is_numeric(heading) and not (
-        means(heading, "time") or sample.mostly(heading, r"^\d\d?\.\d\d?\.\d+$")
+        means(heading, "time", "start", "end") or sample.mostly(heading, r"^\d\d?\.\d\d?\.\d+$")
     ):
         return None
     if not sample.mostly(heading, r"\d.*\d.*\d"):
@@ -65,7 +66,7 @@ def _time_columns(sample: Sample, dated: dict[str, bool]) -> Setting:
         # UTC has no repeated hour, and a start needs no length.
         best = max(
             varied,
-            key=lambda h: (dated[h], not means(h, "made"), means(h, "utc"), not means(h, "end")),
+            key=lambda h: (not means(h, "made"), dated[h], means(h, "utc"), not means(h, "end")),
         )
         columns = [best] if dated[best] else [best, *_time_of_day(sample, [best], parts)]
         why = "its cells read as times" + (", in UTC" if means(best, "utc") else "")
@@ -87,12 +88,17 @@ def _time_columns(sample: Sample, dated: dict[str, bool]) -> Setting:
 
 
 def _time_of_day(sample: Sample, date: list[str], parts: dict[str, str]) -> list[str]:
-    others = [h for h in sample.texts if h not in date and not means(h, "load", "lead time")]
+    others = [h for h in sample.texts if h not in date and not means(h, "lead time")]
+    not_load = [heading for heading in others if not means(heading, "load")]
     clocks = [
         heading
         for heading in others
         if sample.mostly(heading, _CLOCK)
-        or (means(heading, "time of day") and sample.mostly(heading, _BARE_CLOCK))
+        or (
+            heading in not_load
+            and means(heading, "time of day")
+            and sample.mostly(heading, _BARE_CLOCK)
+        )
     ]
     if clocks:
         return [
@@ -102,13 +108,24 @@ def _time_of_day(sample: Sample, date: list[str], parts: dict[str, str]) -> list
         return [parts[part] for part in _CALENDAR[3:] if part in parts]
     numbers = [
         heading
-        for heading in others
+        for heading in not_load
         if means(heading, "number in day", "time of day")
         and sample.mostly(heading, r"^(HE? ?)?\d{1,4}(\.0)?$")
         and not re.search(r"\d", heading)
         and sample.texts[heading].n_unique() > 1
     ]
-    return numbers[:1]
+    return numbers[:1] or [h for h in not_load if _counts_a_day(sample, h)][:1]
+
+
+def _counts_a_day(sample: Sample, heading: str) -> bool:
+    """Whatever its heading, its cells run from 1 to 24, or to 48 and so on."""
+    if means(heading, "name") or not sample.mostly(heading, r"^\d{1,3}$"):
+        return False
+    numbers = sample.numbers(heading).drop_nulls()
+    count = numbers.n_unique()
+    return (
+        numbers.is_between(0, count).all() and count < len(numbers) and bool(dividing_a_day(count))
+    )
 
 
 def _zone_column(sample: Sample, time: list[str]) -> list[str]:
@@ -120,7 +137,9 @@ def _zone_column(sample: Sample, time: list[str]) -> list[str]:
     found = [
         heading
         for heading, labels in sample.labels.items()
-        if labels == ["UTC"] or (means(heading, "zone") and sample.mostly(heading, _ZONE_OR_FLAG))
+        if labels == ["UTC"]
+        or (means(heading, "zone") and sample.mostly(heading, _ZONE_OR_FLAG))
+        or (re.search(DST_HEADING, heading) and set(labels) <= {"0", "1"})
     ]
     return found[:1]
 

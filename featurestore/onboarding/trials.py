@@ -13,6 +13,7 @@ from featurestore.onboarding.writing import project_text
 from featurestore.onboarding.zones import clock_option
 from featurestore.project import HOUR, parse_project
 from featurestore.project.zones import Zone
+from featurestore.sources.duplicates import KEY
 from featurestore.sources.instants import standard_time
 from featurestore.sources.reading import read_file
 
@@ -42,8 +43,15 @@ def try_out(draft: SourceDraft, sample: Sample, interview: Interview, zone: Zone
             raise error from None
         _settle_clock(draft, sample, interview, zone)
         rows, notes = _read(draft, sample, zone)
+    if "temperature" in draft.settings:
+        rows = rows.filter(measure="temperature")
     if rows.is_empty():
         raise UserError(f"{sample.table.label} has no values. Start from a file that has some.")
+    if sample.paths[1:] and _mostly_disagree(rows):
+        notes.append(
+            f"The files of [{draft.kind}.{draft.key}] give different values under the same names and "
+            "times, and the last file's count. If they are different meters, give each its own source."
+        )
     local = rows["valid_at"].dt.convert_time_zone(zone.text)
     names = sorted(rows["name"].unique())
     stations = "stations" if len(names) > 1 else "station"
@@ -70,6 +78,11 @@ def _read(draft: SourceDraft, sample: Sample, zone: Zone) -> tuple[pl.DataFrame,
     readings = [read_file(path, next(project.sources()), project) for path in sample.paths]
     notes = [note for reading in readings for note in reading.notes]
     return pl.concat(reading.rows for reading in readings), notes
+
+
+def _mostly_disagree(rows: pl.DataFrame) -> bool:
+    keys = rows.select(KEY).hash_rows().n_unique()
+    return rows.select(*KEY, "value").hash_rows().n_unique() > 1.5 * keys
 
 
 def _settle_clock(draft: SourceDraft, sample: Sample, interview: Interview, zone: Zone) -> None:

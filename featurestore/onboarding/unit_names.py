@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cache
 
 from featurestore.onboarding.vocabulary import words
 from featurestore.project.units import LoadUnit
@@ -11,6 +12,7 @@ _SPELLED_OUT = {
     r"\b(?:([kmgt])(?:ilo|ega|iga|era) ?)?watts? ?(?:hours?|stunden?|heures?|uur|ora|h)\b": r"\1wh",
     r"\b(?:([kmgt])(?:ilo|ega|iga|era) ?)watts?\b": r"\1w",
     r"\bwatts?\b": "in w",
+    r"\bk (wh?)\b": r"k\1",
     r"\bквт\b": "kw",
     r"\bмвт\b": "mw",
     r"\b([kmgt]w) (?:h|hr|hrs|hours?|ч)\b": r"\1h",
@@ -25,11 +27,12 @@ _MULTIPLIERS = {
 _POWER_OF_TEN = (
     r"(?:[(\[]|\bin\s|\bx|\u00d7)\s*(?:x|\u00d7)?\s*(1[ ,.']?000|10+|0[.,]0*1)(?![\d.,])"
 )
-_UNCLEAR = r"[*/^]\s*10*\b|\b10\s*[\^e]|\b000s?\b|\bm ?2\b|\b[kmg]w/h\b"
+_UNCLEAR = r"[*/^]\s*10*\b|\b10\s*[\^e]|\b000s?\b|\bm ?2\b|\b[kmg]w/h\b|\b[mgt] wh?\b"
 _WATTS = r"(?m)(^|[(\[;,\t])W([)\];,\t]|\s*$)"
 _SCALE = r"\b(?:deg(?:rees?)? ?|tmp|temp)?([cfk])(?:elsius|ahrenheit|elvin)?\b"
 
 
+@cache
 def load_unit(text: str) -> str | None:
     """Such as "kWh" or "10 MW"; None unless the text names exactly one, and clearly."""
     spoken = words(text)

@@ -41,6 +41,8 @@ def stated_load_unit(sample: Sample, heading: str) -> Setting | None:
 
 def find_load_unit(sample: Sample, interview: Interview, heading: str) -> Setting:
     question = f'In which unit is "{heading}" in {sample.label}?'
+    if not means(sample.title(heading), "load"):
+        question += " If the file holds weather, give --temperature instead."
     unit = interview.prefer("unit", stated_load_unit(sample, heading))
     unit = unit or interview.inquire("unit", question, ["kWh", "kW", "MW", "10 MW"], LoadUnit)
     return Setting(LoadUnit(str(unit.value)).text, unit.why)

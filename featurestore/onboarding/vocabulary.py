@@ -5,6 +5,9 @@ Each pattern is matched against `words`: lower case, without accents or punctuat
 
 import re
 import unicodedata
+from functools import cache
+
+from featurestore.sources.selection import EXPORT
 
 _UNIT = r"\b[kmgt]?wh?\b|watt"
 _LOAD = (
@@ -15,12 +18,11 @@ _IMPORT = (
     r"import|offtake|afname|bezug|soutirage|prelev|delivered|forward|\b1 (8|29) \d\b|^(e\d|gc|cl)$"
 )
 _EXPORT = (
-    r"export|inject|feed ?in|einspeis|teruglever|generat|produ[ck]|erzeug|returned|reverse|surplus"
-    r"|\b(kwh|energy) received|received (kwh|energy)|vertid|exced|immess|solar|\bpv\b"
-    r"|\b2 (8|29) \d\b|^(b\d|gg)$"
+    rf"{EXPORT}|generat|produ[ck]|erzeug|returned|reverse|surplus|vertid|exced|immess|\bpv\b"
+    r"|\b(kwh|energy) received|received (kwh|energy)|^received$|\b2 (8|29) \d\b|^(b\d|gg)$"
 )
 _NOT_ELECTRICITY = (
-    r"\b(gas|gaz|water|wasser|m3|ccf|therms?|gj|[km]?va(rh?|h)?|amps?|hz)\b|aardgas|erdgas|^gas"
+    r"\b(gas|gaz|water|wasser|ccf|therms?|gj|[km]?va(rh?|h)?|amps?|hz)\b|aardgas|erdgas|\w m3\b"
     r"|rea[ck]ti|blind|volt|current \w?$|factor|frequen|\b[3-8] (8|29) \d\b|^[qk]\d$"
 )
 _TARIFF = (
@@ -29,29 +31,31 @@ _TARIFF = (
     r"|controlled|rate|register|1 8 [1-9])\b|^(e\d|gc|cl)$"
 )
 _TEMPERATURE = (
-    r"temp(?!s\b|o\b)|dry bulb|\bt ?2 ?m\b|\btmp[cf]?\b|\btair\b|°|celsius|fahrenheit|kelvin|lampotila"
-    r"|teplota|気温|气温|기온|температур"
+    r"temp[cf]?\b|temperat|dry bulb|\bt ?2 ?m\b|\btmp[cf]?\b|\btair\b|°|celsius|fahrenheit"
+    r"|kelvin|lampotila|teplota|気温|气温|기온|температур"
 )
 _NOT_AIR = (
     r"dew|apparent|wet|feel|soil|ground|water|\bsea\b|\bm(in|ax)(imum)?\b|departure|normal|chill"
     r"|taupunkt|boden|dauwpunt|rosee|latitude|longitude|direction|露点"
 )
 _WEATHER = (
-    r"humid|\bwind|cloud|precip|\brain|pressure|radiation|irradian|\bdew|snow|visib|feuchte"
+    r"humid|\bwind(sp|dir|gust|ge|ri|sn|\b)|\bcloud|precip|\b(rain|snow)(fall)?\b|pressure"
+    r"|radiation|irradian|\bdew(p|\b)|visib|feuchte"
     r"|niederschlag|luftdruck|neerslag|\bvent\b|pluie|viento|湿度|降水|風速"
 )
-_STATUS = r"status|statut|estado|stato|[qk][uvw]ali|calidad|valid|flag|\bq[cn]\b|品質"
+_STATUS = r"status|statut|estado|stato|[qk][uvw]ali|calidad|valid|flag|\bq[cn]\b|品質|均質"
 _OTHER = (
-    r"price|prijs|preis|prix|\b(rrp|lmp|eur|usd|gbp|aud|pence|co2|code|max|min|percent|pct)\b|cost"
-    r"|kost|interchange|capacity|\bflow\b|intensity|^(is|n) |holiday|week|season|weight|latitude"
-    r"|longitude|elevation|rolling|duration|length|multiplier|estimated$|\bdst\b|均質"
+    r"price|prijs|preis|prix|\b(rrp|lmp|eur|usd|gbp|aud|pence|co2|code|type|max|min|percent|pct)\b"
+    r"|\bcosts?\b|\bkosten|interchange|capacity|\bflow\b|intensity|^(is|n) |holiday|week|season|weight|latitude"
+    r"|longitude|elevation|rolling|duration|length|multiplier|estimated$|\bdst\b"
+    r"|^(lat|lon|lng|alt|alti|altitude)$"
     r"|^(year|month|day|hour|minute|period|index|column \d+|unnamed.*)$"
 )
 _NAME = (
     r"(\b(zone|region|area|authority|station|name|meter|series|city|site|node|feeder|substation"
-    r"|customer|building|location|country|id|stn|sta|poste|estacion|zahler|compteur"
+    r"|customer|building|location|country|id|stn|sta|poste|estacion|zahler|compteur|contador"
     r"|ean|mpan|mprn|nmi|cups|prm|pdl|pod)|ptid|lclid|zahlpunkt|lokation)$"
-    r"|^(meter|station|account) (number|no|nr|code)$"
+    r"|^(meter|station|account) (number|no|nr|code|abbr)$"
 )
 
 MEANINGS = {
@@ -70,8 +74,9 @@ MEANINGS = {
     "temperature at a station": r"^(t|ta|tl|tt|tt \w+|tmed|tre200\w+)$",
     "weather": rf"^(?!.*({_EXPORT}|capacity)).*({_WEATHER})",
     "radiation": r"radiation|irradian|\bghi\b|strahlung|straling|rayonnement",
-    "wind speed": r"^(?!.*(dir|gust|chill|max|deg|peak)).*\bwind",
-    "station": r"(?<!sub)station|\b(stn|sta)\b|temperature|weather|wetter|meteo",
+    "wind speed": r"^(?!.*(dir|gust|chill|max|deg|peak)).*\bwind(sp|ge|sn|\b)",
+    "station": r"(?<!sub)station|\b(stn|sta|estacion|num poste)\b|^(lat|latitude)$",
+    "about weather": r"temperature|weather|wetter|meteo",
     "other quantity": f"{_OTHER}|{_WEATHER}|{_STATUS}|{_TEMPERATURE}|{_NOT_ELECTRICITY}",
     # What a column says about a row.
     "name": rf"^(?!time ?zone).*({_NAME})",
@@ -79,7 +84,8 @@ MEANINGS = {
     "status": _STATUS,
     "validity": r"\b(is )?valid$",
     "label": r"regist|typ|direction|richt|\bsens\b|channel|kanal|suffix|categor|param|variable"
-    r"|element|measure|quantity|commodity|fuel|obis|tarif|\brate\b|\btou\b|\b(unit|uom)|einheit|eenheid",
+    r"|element|measure|quantity|commodity|fuel|obis|tarif|\brate\b|\btou\b|\b(unit|uom)"
+    r"|einheit|eenheid",
     # Times.
     "time": r"time|dat[eua]\b|datum|\bday\b|hour|stamp|period|zeit|epoch|fecha|horodat|yyyymm|aaaamm"
     r"|日時|^(ts|ds|dt|t)$",
@@ -89,15 +95,17 @@ MEANINGS = {
     "hour": r"^(hour|hr|hh|hh24|stunde|heure|hora|ora|uur)( utc| gmt)?$",
     "minute": r"^(minute|min|mi|minuto|minuut)$",
     "time of day": r"time|zeit|heure|\b(hora|ora|tid|tijd|klo|von|from|start)\b|時刻",
-    "number in day": r"hour|period|interval|stunde|heure|godzina|^(he|hb|hr|hh|sp|hora|ora|uur)\b",
+    "number in day": r"hour|period|interval|stunde|heure|godz|^(he|hb|hr|hh|sp|hora|ora|uur)\b",
     "zone": r"time ?zone|^tz$|offset|zeitzone|\bdst|daylight|summer|sommer|verano|repeat|^fold$",
     "utc": r"\b(utc|gmt)\b(?! \d| plus| minus)",
-    "start": r"\b(start|begin|debut|inicio|inizio)|\b(from|von|van|vanaf|desde|fran|fra|hb)\b",
-    "end": r"\b(end(ing|e|time|date)?|to|until|bis|tot|fine?|hasta|till?|eind\w*|slut\w*|he)\b",
+    "start": r"\b(start|begin|debut|inicio|inizio|alku)|starttime"
+    r"|\b(from|von|van|vanaf|desde|fran|fra|hb)\b",
+    "end": r"\b(end(ing|e|date)?|to|until|bis|tot|fine?|hasta|till?|he)\b|endtime|\b(eind|slut|loppu)",
     "stamped at the start": r"\b(hour|interval|period) (beginning|starting)\b",
     "stamped at the end": r"\b(hour|interval|period) ending\b",
     "issued_at": r"issue|\brun\b|\binit|reference|forecast (made|created|origin)",
-    "made": r"forecast|creat|\bas ?of\b|origin|\bbase\b|vintage|generated|updat|modif|insert|fetch",
+    "made": r"forecast|creat|\bas ?of\b|origin|\bbase\b|vintage|generated"
+    r"|updat|modif|revis|insert|fetch",
     "lead time": r"\blead\b|horizon|^step$|forecast (hour|step|period)",
     "available_at": r"availab|publi|releas|received",
 }
@@ -105,6 +113,7 @@ _FILLER = r"hourly|daily|data|actuals?|history|load|demand|weather|export|native
 _WRITTEN_UNIT = r"(?:[kKmMGT]W[hH]?|Wh)(?![a-z])|[kmg]wh(?![a-z])"
 
 
+@cache
 def words(heading: str) -> str:
     """`HourEnding_UTC` as `hour ending utc`, and `TotalkWh` as `total kwh`, without accents."""
     text = re.sub(_WRITTEN_UNIT, lambda unit: f" {unit[0].lower()} ", heading)

@@ -10,7 +10,7 @@ import polars as pl
 from featurestore.onboarding.drafts import Interview, Setting
 from featurestore.onboarding.publishers import documented
 from featurestore.onboarding.samples import Sample
-from featurestore.onboarding.vocabulary import words
+from featurestore.onboarding.vocabulary import means, words
 from featurestore.project import HOUR
 from featurestore.project.zones import Zone
 from featurestore.sources.instants import standard_time
@@ -33,6 +33,7 @@ _ABBREVIATIONS = {
 }
 _HALF_HOURS = {5.5: "Asia/Kolkata", 9.5: "Australia/Darwin"}
 _OFFSET = r"(?:utc|gmt|\()[ _]?([-+\u2212]|plus|minus)[ _]?(\d\d?)(?::?(\d\d))?(?!\d)"
+_OTHER_CLOCK = r"\b(UTC|GMT|LST|[Ss]tandard [Tt]ime)\b"
 _PACKED = r"^\d{8}( +\d+)?$|^\d{10,14}$"
 
 
@@ -57,14 +58,21 @@ def find_zone(
     stated = _offset_above_header(sample) or documented(sample.table.headings, "timezone")
     if found := interview.prefer(key, stated):
         return found
-    # Weather offices, whose times are mostly one number, keep UTC without saying so.
-    is_from_an_office = (
-        key == clock_option(is_weather=True) and read["text"].str.contains(_PACKED).all()
-    )
-    if zone.text != "UTC" and (is_from_an_office or re.search(r"\b(UTC|GMT)\b", sample.preamble)):
+    is_from_an_office = key == clock_option(is_weather=True) and _is_from_an_office(sample, read)
+    is_doubtful = is_from_an_office or re.search(_OTHER_CLOCK, sample.preamble)
+    # Whoever gives a fixed offset as the project's zone has looked at the files' clock.
+    is_fixed = zone.text == "UTC" or zone.text.startswith("Etc/")
+    if is_doubtful and not is_fixed and not _skips_the_spring_hour(read["local"], zone):
         question = f"Which clock are the times in {sample.label} on?"
-        return interview.inquire(key, question, ["UTC", zone.text], Zone)
+        choices = dict.fromkeys(["UTC", zone.text, standard_time(zone)])
+        return interview.inquire(key, question, list(choices), Zone)
     return None
+
+
+def _is_from_an_office(sample: Sample, parts: pl.DataFrame) -> bool:
+    """Weather offices mostly keep UTC or standard time, and seldom say so."""
+    has_stations = any(means(heading, "station") for heading in sample.table.headings)
+    return has_stations or parts["text"].str.contains(_PACKED).all()
 
 
 def clock_option(is_weather: bool) -> str:
@@ -104,18 +112,24 @@ def _zones_named(text: str, zone: Zone) -> list[str]:
 
 
 def _by_clock_changes(candidates: list[str], local: pl.Series, zone: Zone) -> list[str]:
-    """Times that pass a spring night show whether their clock skips an hour in it."""
-    is_unclear = len(candidates) > 1
-    changing = Zone(candidates[-1]) if is_unclear else zone
-    if local.is_empty() or candidates[0] != standard_time(changing):
+    """Narrows winter time or local time to one, or doubts a fixed offset that the times belie."""
+    changing = Zone(candidates[-1]) if candidates[1:] else zone
+    skips = _skips_the_spring_hour(local, changing)
+    if skips is None or candidates[0] != standard_time(changing):
         return candidates
+    if not skips:
+        return candidates[:1]
+    return candidates[1:] or [*candidates, changing.text]
+
+
+def _skips_the_spring_hour(local: pl.Series, zone: Zone) -> bool | None:
+    """Whether times skip the hour that the zone's clocks do; None if they pass no such night."""
     hours = local.dt.truncate("1h").unique().sort().to_frame("hour")
     hour, step = pl.col("hour"), timedelta(hours=1)
-    next_is_skipped = on_clock(hour + step, changing, "earliest").is_null()
-    after = hours.select((hour.shift(-1) - hour).filter(next_is_skipped)).to_series().drop_nulls()
-    if len(after) and (after == 2 * step).all():
-        return [changing.text] if is_unclear else [*candidates, changing.text]
-    return candidates[:1] if (after == step).any() else candidates
+    next_is_skipped = on_clock(hour + step, zone, "earliest").is_null()
+    gaps = hours.select((hour.shift(-1) - hour).filter(next_is_skipped)).to_series()
+    gaps = gaps.filter(gaps <= 2 * step)
+    return (gaps > step).all() if len(gaps) else None
 
 
 def _offset_above_header(sample: Sample) -> Setting | None:

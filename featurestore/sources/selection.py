@@ -14,6 +14,7 @@ _INVALID = (
     r"|ongeldig|ontbreekt|geen (gegevens|verbruik|data)|ogiltig|saknas|mangler|puuttuva|brak)\b"
 )
 _NEGATED = r"\b(no|not|without|kein|sans) (error|fault|missing|fehler)"
+EXPORT = r"export|inje[ck]|feed ?in|einspeis|teruglever|\bsolar\b"  # Energy that a meter sends out.
 
 
 def says_invalid(statuses: pl.Series) -> pl.Series:

@@ -12,7 +12,7 @@ from featurestore.sources.files.cells import as_text, bare_name, tidy_names
 from featurestore.sources.files.numbers import read_numbers
 from featurestore.sources.files.tables import ROW, Table
 from featurestore.sources.records import NAME, REGISTER, STATED, STATUS, Records, named_columns
-from featurestore.sources.selection import says_invalid
+from featurestore.sources.selection import EXPORT, says_invalid
 from featurestore.sources.times.clocks import INSTANT, single_instants
 from featurestore.sources.times.stamps import Stamps
 
@@ -37,6 +37,7 @@ def read_values(records: Records, source: Source, zone: Zone) -> Values:
     _check_encoding(records, source, groups)
     if REGISTER in records.cells.columns:
         groups.append(tidy_names(records.cells[REGISTER]).alias(REGISTER))
+        _check_registers(records, source, groups[-1])
     if STATED in records.cells.columns:
         groups.append(_stated_times(records, source, zone, valued))
     return Values(numbers, groups, valued)
@@ -121,6 +122,18 @@ def _check_encoding(records: Records, source: Source, groups: list[pl.Series]) -
             'If it is right, set encoding = "cp1252"; else name the encoding, like "cp1250", '
             '"cp1251" or "shift_jis".'
         )
+
+
+def _check_registers(records: Records, source: Source, registers: pl.Series) -> None:
+    """A meter's file gains an export register on the day that its house gets solar panels."""
+    names = registers.drop_nulls().unique().cast(pl.String).sort()
+    exports = names.filter(names.str.to_lowercase().str.contains(EXPORT))
+    if 0 < len(exports) < len(names) and source.registers not in (source.where or {}):
+        problem = (
+            f'the register "{exports[0]}" would be added to the load. Choose the registers, like '
+            f'where = {{ "{source.registers}" = ["Day", "Night"] }}.'
+        )
+        _refuse_first(records, registers == exports[0], problem)
 
 
 def _stated_times(records: Records, source: Source, zone: Zone, valued: pl.Series) -> pl.Series:

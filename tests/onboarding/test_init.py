@@ -196,6 +196,39 @@ def test_a_series_that_joins_late(run):
     assert run({"a.csv": text}, *KNOWN)["load"]["a"]["series"] == "zone"
 
 
+def test_meters_that_are_idle_or_yet_to_begin_are_series(run):
+    text = hourly("time,m1,m2,m3,m4", ["0,5.5,6.5,"])
+    assert run({"a.csv": text}, *KNOWN, "--unit=kW")["load"]["a"]["value"] == [
+        "m1",
+        "m2",
+        "m3",
+        "m4",
+    ]
+
+
+def test_a_running_total_among_other_series_is_a_question(run):
+    times = enumerate(steps("2024-01-15", 60))
+    lines = [f"{at:%F %R},a,{100 + n}\n{at:%F %R},b,{n % 2}\n" for n, at in times]
+    assert "Only some series look so" in run({"a.csv": "time,meter,kwh\n" + "".join(lines)}, *KNOWN)
+
+
+def test_places_that_sound_like_weather_are_still_series(run):
+    names = ["Windsor MW", "Templeton MW", "Rainham MW", "Dewsbury MW"]
+    project = run({"a.csv": hourly(f"time,{','.join(names)}", ["1,2,3,4"])}, *KNOWN)
+    assert (project["load"]["a"]["value"], project.get("weather")) == (names, None)
+
+
+def test_a_file_of_export_alone_is_not_load(run):
+    files = {"a.csv": hourly("time,direction,kwh", ["Export,1"])}
+    assert "is not load" in run(files, *KNOWN)
+    assert "load" in run(files, *KNOWN, "--where", "direction=Export")
+
+
+def test_two_meters_files_with_registers_are_two_series(run):
+    text = hourly("time,tariff,kwh", ["Peak,1", "Off-peak,2"])
+    assert list(run({"north.csv": text, "south.csv": text}, *KNOWN)["load"]) == ["north", "south"]
+
+
 def test_names_that_sound_like_export_are_still_series(run):
     text = hourly("time,site,mw", ["Solar Park,1", "Gas Works,2", "Town,3"])
     assert "where" not in run({"a.csv": text}, *KNOWN)["load"]["a"]

@@ -87,6 +87,15 @@ LOAD = {
         "start,kW,is_valid", lambda s, n: f"{s:%F %R}," + ("77,false" if n == 9 else "2,true"))),
     "numbers that are not load": ("UTC", {"unit": "kW"}, rows(
         "row,start,EAN,qf,value", "{n},{s:%F %R},541000000000000001,1,2.0001")),
+    "an hour under an unknown heading": ("Europe/Prague", {}, rows(
+        "Den;Hod.;Zatížení [kW]", lambda s, n: f"{s:%d.%m.%Y};{s.hour + 1};2,0", zone="Europe/Prague")),
+    "a revision's time beside the usage's": ("America/Chicago", {}, rows(
+        "ESIID,USAGE_DATE,REVISION_DATE,USAGE_START_TIME,USAGE_END_TIME,USAGE_KWH,DIRECTION",
+        "'10400000001,{s:%m/%d/%Y},{s:%m/%d/%Y} 23:{s:%d},{s:%R},{e:%R},2,Consumption",
+        "'10400000001,{s:%m/%d/%Y},{s:%m/%d/%Y} 23:{s:%d},{s:%R},{e:%R},0.1,Surplus Generation",
+        zone="America/Chicago")),
+    "a spreadsheet's serials": ("UTC", {}, rows(
+        "Start,Power (k W)", lambda s, n: f"{45306 + n / 24},2")),
     "Spanish months and a. m.": ("America/Bogota", {"stamps": "start"}, rows(
         "Fecha,Demanda (kW)",
         lambda s, n: f"lunes {s.day} de enero de 2024 {s:%I:%M} {'ap'[s.hour > 11]}. m.,2",
@@ -115,6 +124,10 @@ WEATHER = {
     "Fahrenheit in a heading of one word": ("America/Chicago", {}, rows(
         "station,valid(UTC),tmpf,dwpf,relh",
         lambda s, n: f"ORD,{s:%F %R},{'M' if n == 5 else 50},30,41")),
+    "an office that does not name its clock": ("America/Chicago", {"weather-timezone": "UTC"}, rows(
+        "station,valid,tmpf", "ORD,{s:%F %R},50")),
+    "one letter for the temperature": (PARIS, {"weather-timezone": "UTC"}, rows(
+        "NUM_POSTE;LAT;LON;AAAAMMJJHH;RR1;T;QT;TD", "75000001;48.8;2.3;{s:%Y%m%d%H};0.5;10.0;1;3.0")),
     "tenths without a word": (PARIS, {"temperature-unit": "0.1 C"}, rows(
         "time_utc,temperature", "{s:%F %R},100")),
     "a heading that cannot be right": (PARIS, {"temperature-unit": "K"}, rows(
@@ -156,5 +169,6 @@ def test_load(tmp_path, layout):
 def test_weather(tmp_path, layout):
     _, [(source, found)] = drafted(tmp_path, *WEATHER[layout])
     assert (source.kind, found["valid_at"].min()) == ("weather", utc(START))
+    found = found.filter(measure="temperature")
     celsius = (found["value"] - source.unit.zero) / source.unit.per_degree
     assert celsius.to_list() == pytest.approx([10] * max(found.height, 48))

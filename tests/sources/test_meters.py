@@ -48,6 +48,13 @@ def test_registers_that_take_turns_or_run_together(read):
     assert "line 3: the load is unknown" in together.notes[0]
 
 
+def test_export_is_not_added_to_import(read):
+    text = hourly("time,r,mw", ["Day,1", "Solar export,2"])
+    with refused('line 3: the register "Solar export" would be added'):
+        read(text, registers="r")
+    assert by_hour(read(text, registers="r", where={"r": "Day"})) == {0: 1}
+
+
 def test_a_registers_repeated_hour_and_repeated_rows(read):
     lines = [f"2024-11-03 01:00,{row}" for row in ("a,1", "b,10", "a,2", "b,20")]
     lines += ["2024-11-03 02:00,a,3", "2024-11-03 02:00,b,30", "2024-11-03 02:00,b,30"]

@@ -13,12 +13,6 @@ _SLACK = 1.5  # Loggers are a little late, and a day can have 25 hours.
 _total, _at = pl.col("value"), pl.col("valid_at")
 
 
-def moves(values: pl.Expr, counter: str) -> tuple[pl.Expr, pl.Expr]:
-    """Of each counter's values in order of time: how often they change, and how often they fall."""
-    step = pl.when(pl.col(counter) == pl.col(counter).shift()).then(values.diff())
-    return (step != 0).sum().alias("moves"), (step < 0).sum().alias("falls")
-
-
 def differences(totals: pl.DataFrame, keys: list[str], interval: int) -> pl.DataFrame:
     """Rows of `valid_at`, `seconds` and `value` for each counter that `keys` name.
 
