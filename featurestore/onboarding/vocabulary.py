@@ -46,8 +46,8 @@ _WEATHER = (
 _STATUS = r"status|statut|estado|stato|[qk][uvw]ali|calidad|valid|flag|\bq[cn]\b|品質|均質"
 _OTHER = (
     r"price|prijs|preis|prix|\b(rrp|lmp|eur|usd|gbp|aud|pence|co2|code|type|max|min|percent|pct)\b"
-    r"|\bcosts?\b|\bkosten|interchange|capacity|\bflow\b|intensity|^(is|n) |holiday|week|season|weight|latitude"
-    r"|longitude|elevation|rolling|duration|length|multiplier|estimated$|\bdst\b"
+    r"|\bcosts?\b|\bkosten|interchange|capacity|\bflow\b|intensity|^(is|n) |holiday|week|season"
+    r"|weight|latitude|longitude|elevation|rolling|duration|length|multiplier|estimated$|\bdst\b"
     r"|^(lat|lon|lng|alt|alti|altitude)$"
     r"|^(year|month|day|hour|minute|period|index|column \d+|unnamed.*)$"
 )
