@@ -24,7 +24,7 @@ from featurestore.onboarding.drafts import (
 from featurestore.onboarding.samples import Sample, open_samples
 from featurestore.onboarding.selecting import select_rows
 from featurestore.onboarding.survey import draft_sources
-from featurestore.onboarding.trials import Trial, in_terms_of_options, try_out
+from featurestore.onboarding.trials import TrialReading, in_terms_of_options, try_out
 from featurestore.onboarding.zones import country_of
 from featurestore.project import DAY, HOUR, Duration
 from featurestore.project.durations import check_divides_day, spell
@@ -80,7 +80,7 @@ def draft_project(
 
 def _add_sources(
     draft: Draft, samples: list[Sample], written: dict[Path, str], interview: Interview, zone: Zone
-) -> list[Trial]:
+) -> list[TrialReading]:
     trials = []
     interview.has_several_files = len(samples) > 1
     for sample, source in _sources(samples, interview, zone):
@@ -162,7 +162,7 @@ def _unused(source: SourceDraft, others: list[SourceDraft]) -> str:
     return next(key for key in keys if key not in used)
 
 
-def _interval(loads: list[Trial]) -> Setting:
+def _interval(loads: list[TrialReading]) -> Setting:
     if not loads:
         return Setting("1h", "the default, as there is no load yet")
     longest = max(trial.seconds for trial in loads)

@@ -22,7 +22,7 @@ _ADVISED = "encoding|decimal|missing|sheet|time_format|stamps|dst|where|series|s
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialReading:
     """What reading a source's files showed."""
 
     seconds: int  # Its rows' commonest length.
@@ -31,7 +31,7 @@ class Trial:
     notes: list[str]
 
 
-def try_out(draft: SourceDraft, sample: Sample, interview: Interview, zone: Zone) -> Trial:
+def try_out(draft: SourceDraft, sample: Sample, interview: Interview, zone: Zone) -> TrialReading:
     """Also adds to the draft's summary what was read."""
     try:
         rows, notes = _read(draft, sample, zone)
@@ -61,7 +61,7 @@ def try_out(draft: SourceDraft, sample: Sample, interview: Interview, zone: Zone
         f"from {str(local.min())[:16]} to {str(local.max())[:16]}.\n{draft.summary}"
     )
     seconds = rows["seconds"].mode().sort()[0] if local.n_unique() > 1 else HOUR
-    return Trial(seconds, local.dt.date().sort().gather([0, -1]).to_list(), names, notes)
+    return TrialReading(seconds, local.dt.date().sort().gather([0, -1]).to_list(), names, notes)
 
 
 def in_terms_of_options(error: UserError) -> UserError:

@@ -26,7 +26,7 @@ Kind = Literal["load", "weather", "weather_forecast", "load_forecast", "known_ah
 AHEAD_KINDS: list[Kind] = ["load_forecast", "known_ahead"]  # Kept beside a series' load, by issue.
 SERIES_KINDS = ["load", *AHEAD_KINDS]  # The other kinds name stations.
 WeatherMode = Literal["past", "forecast", "perfect"]
-Cell = str | int | float
+Cell = str | int | float | bool
 Target = Literal["load", "energy"]
 
 LONGEST_LOOKBACK = 400 * DAY

@@ -2,6 +2,7 @@
 
 import pytest
 from sources.helpers import column, in_order, refused, steps, toml, utc, values, zipped
+from support import Project, load_source
 
 from featurestore.project import parse_project
 from featurestore.sources.reading import read_in_parts
@@ -211,3 +212,27 @@ def test_blocks_of_days_are_one_table_unless_they_cover_the_same_times(read):
     assert read(block("2024-01-15", 1) + block("2024-01-16", 2)).rows.height == 6
     with refused("line 7, so the file holds two tables"):
         read(block("2024-01-15", 1) + block("2024-01-15", 2))
+
+
+def test_daily_files_of_totals_leave_no_gap_between_days(tmp_path):
+    project = Project(tmp_path)
+    project.configure(unit="kWh", load={"a": load_source("*.csv", cumulative=True)})
+    for day in (1, 2):
+        totals = [(at, 2 * (24 * day + at.hour)) for at in steps(f"2024-01-0{day}", 24)]
+        project.write(f"{day}.csv", "time,mw", totals)
+        project.store.build()
+    assert project.rows("select load, quality, count(*) from clean.load group by all") == [
+        (2, "observed", 47)
+    ]
+
+
+def test_the_newest_coarser_row_is_corrected_by_the_next(tmp_path):
+    project = Project(tmp_path)
+    project.configure(interval="15min", unit="kW", load={"a": load_source(unit="kWh")})
+    rows = [(at, 1) for at in steps("2024-01-01", 24, 15)]
+    for count in (1, 2, 3):
+        project.write(
+            "load.csv", "time,mw", rows + [(at, 4) for at in steps("2024-01-01 06:00", count)]
+        )
+        project.store.build()
+    assert project.rows("select load, count(*) from clean.load group by all") == [(4, 36)]

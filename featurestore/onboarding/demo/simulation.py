@@ -19,6 +19,8 @@ _OFFSETS = {"simulated_harbour": 1.2, "simulated_airport": 0.0, "simulated_ridge
 
 @dataclass(frozen=True)
 class Area:
+    """A simulated series: its weather station, its size and what drives its load."""
+
     station: str
     megawatts: float
     heating: float  # The share of load added per degree of cold.

@@ -8,11 +8,13 @@ import polars as pl
 
 from featurestore.sources.files.cells import bare_name, tidy_names
 
-_MOST_PASSES = 4  # Regrouping costs about as much.
+_MOST_PASSES = 4  # Over a file. Regrouping its rows costs about as much.
 _PART = "\0part"
 
 
-def split_by_name(rows: pl.LazyFrame, position: int, most_rows: int) -> list[pl.LazyFrame]:
+def split_by_name(
+    rows: pl.LazyFrame, position: int, most_rows: int, is_in_memory: bool
+) -> list[pl.LazyFrame]:
     """The first column numbers the rows from zero, and the one at `position` has their names."""
     name, row = pl.nth(position), pl.nth(0)
     written = rows.group_by(written=name).agg(pl.len(), first=row.min(), last=row.max()).collect()
@@ -28,7 +30,7 @@ def split_by_name(rows: pl.LazyFrame, position: int, most_rows: int) -> list[pl.
     spans = names.group_by("part", maintain_order=True).agg(
         "written", start=pl.min("first"), length=pl.max("last") - pl.min("first") + 1
     )
-    if spans["length"].cast(pl.Int64).sum() > _MOST_PASSES * total:
+    if not is_in_memory and spans["length"].cast(pl.Int64).sum() > _MOST_PASSES * total:
         return _regrouped(rows, name.replace_strict(names["written"], names["part"]), most_rows)
     return [
         rows.slice(start, length).filter(name.is_in(pl.lit(own).implode(), nulls_equal=True))

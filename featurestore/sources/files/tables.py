@@ -94,7 +94,8 @@ class Table:
                 coded = {found[column] for column in (name, *keys)}
                 sheet = self._parsed(set(found.values()), coded)
             position = 1 + sheet.headings.index(found[name])
-            parts = split_by_name(sheet.cells.with_row_index(ROW), position, most_rows)
+            rows = sheet.cells.with_row_index(ROW)
+            parts = split_by_name(rows, position, most_rows, is_in_memory=bool(sheet.separator))
         whole = replace(self, sheets=[sheet], last_row=sheet.first_line + count - 1)
         return [replace(whole, part=part) for part in parts]
 

@@ -23,10 +23,12 @@ def choose_passes(
     keys = {f"group {i}": pl.lit(group) for i, group in enumerate(groups)} or {"group": pl.lit(0)}
     everything = pl.DataFrame({"at": instants, "twofold": stamps.each(TWOFOLD)})
     everything = everything.with_row_index().with_columns(**keys)
-    plain = everything.filter(~pl.col("twofold"))
-    spans = plain.group_by(*keys).agg(opens=pl.min("at"), closes=pl.max("at"))
     rows = everything.filter("twofold")
     rows = rows.hstack(stamps.parts[stamps.positions.gather(rows["index"])])
+    # Only a time that is here once needs its neighbours, and most files have none.
+    has_singles = rows.select(*keys, "local").is_unique().any()
+    plain = everything.filter(~pl.col("twofold")) if has_singles else everything.clear()
+    spans = plain.group_by(*keys).agg(opens=pl.min("at"), closes=pl.max("at"))
     rows = rows.join(spans, on=list(keys), how="left", nulls_equal=True, maintain_order="left")
 
     direction = instants.head(_ENOUGH_ROWS).to_physical().diff().sign().sum()
