@@ -21,7 +21,7 @@ def find_issue_times(
     """The column of issue times, where its heading does not say so plainly."""
     if interview.options.get("issued_at") == NO_COLUMN:
         return None
-    doubtful = []
+    is_doubtful = False
     for heading, is_timed in dated_columns(sample).items():
         if heading in taken or means(heading, "start", "end"):
             continue
@@ -29,16 +29,19 @@ def find_issue_times(
         if not _could_be_leads(leads, is_timed):
             continue
         is_earlier = 2 * (leads > timedelta()).sum() > len(leads)
-        if means(heading, "made") and is_earlier:
+        is_made_earlier = means(heading, "made") and is_earlier
+        if is_made_earlier and (leads > _WIDEST_OFFSET).any():
             return Setting(heading, "it comes before the times that the rows describe")
         is_arrival = means(heading, "made") and not means(heading, "forecast")
-        doubtful += [] if is_arrival else [heading]
+        # A short lead may only be the offset between two clocks.
+        is_doubtful |= is_made_earlier or (is_weather and not is_arrival)
     has_lead_times = any(means(heading, "lead time") for heading in sample.table.headings)
-    if not is_weather or not (doubtful or has_lead_times or means(sample.label, "forecast")):
+    is_doubtful |= is_weather and (has_lead_times or means(sample.label, "forecast"))
+    if not is_doubtful:
         return None
     question = (
         f"{sample.label} looks like forecasts, which must say when they were issued. Which column "
-        f'does? Answer "{NO_COLUMN}" if these are observations'
+        f'does? Answer "{NO_COLUMN}" if these were measured'
     )
     answer = interview.inquire("issued_at", question, [NO_COLUMN, *dated_columns(sample)])
     return None if answer.value == NO_COLUMN else answer

@@ -57,7 +57,7 @@ class Sample:
         ]
         cells = self.table.read({heading: heading for heading in flat})
         for heading, patterns in self.where.items():
-            cells = cells.filter(matches(cells[heading], patterns))
+            cells = cells.filter(matches(cells[heading].alias("cell"), patterns))
         return cells
 
     @cached_property

@@ -10,7 +10,7 @@ from featurestore.sources.instants import Times
 from featurestore.sources.records import NAME, STATED
 from featurestore.sources.times.cadence import (
     LONG_RUN,
-    Timeline,
+    Spacing,
     by_the_clock,
     load_cadence,
     weather_cadence,
@@ -22,11 +22,11 @@ def load_lengths(
 ) -> tuple[pl.DataFrame, bool, list[str]]:
     """The rows, whether any two share a time, and notes. Blank rows count: they show the cadence."""
     names = [rows[NAME]] if NAME in rows.columns else []
-    timeline = Timeline.of(rows["valid_at"], names, times.ending)
-    runs = load_cadence(timeline.runs, interval.seconds, times.period or times.usual)
+    spacing = Spacing.of(rows["valid_at"], names, times.ending)
+    runs = load_cadence(spacing.runs, interval.seconds, times.period or times.usual)
     _check_fine_enough(runs, times, table, interval)
     changes = runs.with_columns(
-        was=pl.col("cadence").shift().over("group"), row=rows[ROW].gather(timeline.first_rows)
+        was=pl.col("cadence").shift().over("group"), row=rows[ROW].gather(spacing.first_rows)
     ).filter(pl.col("was") != pl.col("cadence"))
     notes = [
         f"{table.place(row)}: the resolution changes from {spell(was)} to {spell(now)}."
@@ -36,8 +36,8 @@ def load_lengths(
         .head(3)
         .rows()
     ]
-    seconds = by_the_clock(timeline, runs, rows["valid_at"], times.zone, times.ending)
-    return _from_start(rows.with_columns(seconds=seconds), times), timeline.has_repeats, notes
+    seconds = by_the_clock(spacing, runs, rows["valid_at"], times.zone, times.ending)
+    return _from_start(rows.with_columns(seconds=seconds), times), spacing.has_repeats, notes
 
 
 def plan_lengths(rows: pl.DataFrame, times: Times, interval: Duration) -> pl.DataFrame:
@@ -60,9 +60,9 @@ def weather_steps(rows: pl.DataFrame, source: Source, usual: int) -> tuple[pl.Da
         return rows.with_columns(seconds=pl.lit(usual, pl.Int32)), False
     keys = [NAME, *(["measure"] if source.extras else [])]
     keys += [STATED] if source.is_forecast else []
-    timeline = Timeline.of(rows["valid_at"], rows.select(keys).get_columns(), ending=False)
-    seconds = weather_cadence(timeline.runs, usual)["seconds"].gather(timeline.steps)
-    return rows.with_columns(seconds=seconds), timeline.has_repeats
+    spacing = Spacing.of(rows["valid_at"], rows.select(keys).get_columns(), ending=False)
+    seconds = weather_cadence(spacing.runs, usual)["seconds"].gather(spacing.steps)
+    return rows.with_columns(seconds=seconds), spacing.has_repeats
 
 
 def _from_start(rows: pl.DataFrame, times: Times) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+from datetime import timedelta
 
 import polars as pl
 import pytest
@@ -275,6 +276,14 @@ def test_weather_that_may_be_forecasts(run, name, header, cells):
     files = {name: hourly(header, [cells])}
     assert "\n  --issued-at: " in run(files, *KNOWN)
     assert "weather" in run(files, *KNOWN, "--issued-at", "none")
+
+
+def test_load_made_shortly_before_its_time_may_only_be_on_another_clock(run):
+    lines = [
+        f"{at:%F %R},{at - timedelta(minutes=10 + n):%F %R},5\n"
+        for n, at in enumerate(steps("2024-01-15", 9))
+    ]
+    assert "\n  --issued-at: " in run({"a.csv": "time,created,mw\n" + "".join(lines)}, *KNOWN)
 
 
 def test_runs_of_load_are_never_the_actual(run):

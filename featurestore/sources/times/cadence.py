@@ -20,8 +20,8 @@ _gap, _length = pl.col("gap"), pl.col("length")
 
 
 @dataclass(frozen=True)
-class Timeline:
-    """The distinct times of each group of rows, in order."""
+class Spacing:
+    """The gaps between the distinct times of each group of rows, as runs of equal gaps."""
 
     runs: pl.DataFrame  # group, gap (seconds; null at a group's edge), length, start (a position)
     steps: pl.Series  # For each row, the position of its run.
@@ -29,7 +29,7 @@ class Timeline:
     has_repeats: bool
 
     @classmethod
-    def of(cls, instants: pl.Series, groups: Sequence[pl.Series], ending: bool) -> "Timeline":
+    def of(cls, instants: pl.Series, groups: Sequence[pl.Series], ending: bool) -> "Spacing":
         """A row's gap is the time to the next row or, for `ending` stamps, since the last."""
         key = instants.to_physical() // 1_000_000 + _GROUP // 4
         if groups:
@@ -98,12 +98,12 @@ def _spread(runs: pl.DataFrame, believed: pl.Expr, otherwise: pl.Expr) -> pl.Dat
 
 
 def by_the_clock(
-    timeline: Timeline, runs: pl.DataFrame, at: pl.Series, zone: Zone, ending: bool
+    spacing: Spacing, runs: pl.DataFrame, at: pl.Series, zone: Zone, ending: bool
 ) -> pl.Series:
     """Each row's seconds, where a row longer than an hour follows the clock: a day has 23 to 25."""
     if not (runs["cadence"] > HOUR).any():
-        return runs["seconds"].gather(timeline.steps)
-    rows = runs.select("gap", "cadence", "seconds")[timeline.steps].with_columns(at=at)
+        return runs["seconds"].gather(spacing.steps)
+    rows = runs.select("gap", "cadence", "seconds")[spacing.steps].with_columns(at=at)
     local = pl.col("at").dt.convert_time_zone(zone.text).dt.replace_time_zone(None)
     cadence = pl.col("cadence")
     other = local + pl.duration(seconds=-cadence if ending else cadence)

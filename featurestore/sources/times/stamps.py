@@ -34,9 +34,9 @@ class Stamps:
         cls, table: Table, cells: pl.DataFrame, columns: Sequence[str], time_format: str | None
     ) -> "Stamps":
         """Several columns, such as a date and an hour, are read as one with spaces between."""
-        column = cells[columns[0]]
+        column = cells[columns[0]].alias("stamp")  # Polars takes some names for patterns.
         if len(columns) > 1:
-            pieces = pl.DataFrame([_piece(cells[name]) for name in columns])
+            pieces = pl.DataFrame({str(i): _piece(cells[name]) for i, name in enumerate(columns)})
             joined = pl.concat_str(
                 pl.all().str.replace(r"^(\d+)\.0$", "${1}"), separator=" ", ignore_nulls=True
             )
@@ -96,5 +96,5 @@ class Stamps:
 
 def _piece(column: pl.Series) -> pl.Series:
     """One of several time columns. A flag of 0 or 1 is spelled out, or it would pass for a minute."""
-    text = as_text(column).str.strip_chars()
+    text = as_text(column.alias("piece")).str.strip_chars()
     return text.replace({"0": "N", "1": "Y"}) if re.search(DST_HEADING, column.name) else text
