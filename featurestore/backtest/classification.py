@@ -6,6 +6,7 @@ from datetime import date, datetime
 from typing import Literal
 
 import polars as pl
+from msgspec import structs
 
 from featurestore.backtest.class_scores import best_first, class_scores, roc_auc
 from featurestore.backtest.loop import FitFacts, Job, backtest_jobs, fold_cases, run_jobs
@@ -13,12 +14,15 @@ from featurestore.backtest.periods import Period, choose_period, folds
 from featurestore.backtest.validation import Validation, as_known, tuned
 from featurestore.compute.progress import track
 from featurestore.datasets.spines import ROW_KEY
+from featurestore.datasets.tasks import task_spine
 from featurestore.errors import UserError, some
 from featurestore.models.rows import Rows
 from featurestore.project import DAY, Duration, WeatherMode
 from featurestore.stages.case import Case
+from featurestore.stages.labels import known_labels
 from featurestore.stages.path import FEWEST_ROWS, is_enough
 from featurestore.stages.reader import Reader
+from featurestore.storage.database import frame
 
 _RESTATING_AUC = 0.98
 _LABEL = pl.col("label")
@@ -97,12 +101,15 @@ def classify(reader: Reader, refit: Duration | None) -> Classification:
 
 def _thresholds(reader: Reader, cut_off: datetime, end: date) -> dict[str, float]:
     """Each series' threshold: as given, or from its days before `end` as known at the cut-off."""
-    given, found = reader.problem.task.threshold, {}
+    task, found = reader.problem.task, {}
+    given = task.threshold
     for series, zone in sorted(reader.problem.zones.items()):
         threshold = given
         if isinstance(given, str):
             day = pl.col("target_at").dt.convert_time_zone(zone).dt.date()
-            days = reader.labels(series, cut_off).filter(day < end)
+            targets = frame(reader.db, task_spine(task, [series]))["target_at"].unique().sort()
+            labels = known_labels(reader.history(series), task.target, targets, cut_off)
+            days = pl.DataFrame([targets, labels]).filter(day < end)
             threshold = days.select(_LABEL.mean() if given == "mean" else _LABEL.median()).item()
         if threshold is not None:
             found[series] = float(threshold)
@@ -167,7 +174,8 @@ class _Classifier:
         # After the fact, a day's label is known at its own issue, and must not be learned.
         earlier = case.training().where(pl.col("issued_at") < case.asked.table["issued_at"][0])
         training = earlier.with_columns(_LABEL.ge(self.thresholds[case.series]))
-        return replace(case, training=lambda: training)
+        norms = structs.replace(case.norms, label_range=None)  # A probability is no load.
+        return replace(case, norms=norms, training=lambda: training)
 
     def _find_restating(self, rows: Rows) -> None:
         for feature in rows.numeric_features:

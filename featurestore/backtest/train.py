@@ -137,7 +137,11 @@ class _Total:
     def notes(self) -> Iterator[str]:
         problem = self.reader.problem
         scored = {name for part in self.scores for name in part["series"]}
-        short = self.short if any(model.learns for model in problem.models.values()) else set()
+        short = (
+            self.short
+            if any(model.learns and model.needs_history for model in problem.models.values())
+            else set()
+        )
         if scored <= short:
             raise UserError(
                 f"There is too little history to train: the models need {FEWEST_DAYS} days of "

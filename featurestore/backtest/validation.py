@@ -9,6 +9,7 @@ import polars as pl
 from featurestore.backtest.periods import Period, choose_period
 from featurestore.errors import UserError
 from featurestore.models.registry import settings
+from featurestore.stages.labels import known_labels
 from featurestore.stages.problem import Problem
 from featurestore.stages.reader import Reader
 
@@ -71,8 +72,8 @@ def as_known(reader: Reader, predictions: pl.DataFrame, cut_off: datetime) -> pl
 
     A sweep's choice is part of the test's fit, so it may see no more than that fit does.
     """
-    labelled = pl.concat(
-        own.join(reader.labels(str(series), cut_off), "target_at", maintain_order="left")
-        for (series,), own in predictions.partition_by("series", as_dict=True).items()
-    )
-    return labelled.with_columns(actual="label").drop_nulls("actual").select(predictions.columns)
+    target, parts = reader.problem.task.target, []
+    for (series,), own in predictions.partition_by("series", as_dict=True).items():
+        labels = known_labels(reader.history(str(series)), target, own["target_at"], cut_off)
+        parts.append(own.with_columns(actual=labels).drop_nulls("actual"))
+    return pl.concat(parts)

@@ -192,10 +192,11 @@ def _parts(
     targets = targets.select("series", "target_at", issued_at=pl.lit(at), is_asked=True)
     history = frame(db, task_spine(problem.task, [series])).filter(pl.col("issued_at") < at)
     calendar = calendar_covering(db, problem.project, targets["target_at"])
-    rows = reader.read(pl.concat([history, targets], how="diagonal"), calendar)
+    own = Reader(db, problem.only([series]), calendar)
+    rows = own.read(pl.concat([history, targets], how="diagonal"))
     cut_off = run.cut_off if at >= run.cut_off else _cut_off_then(run, reader, at)
     is_asked = pl.col("is_asked").fill_null(False) & pl.col(rows.own("age_hours")).is_not_null()
-    case = case_as_of(reader, series, rows, cut_off, is_asked)
+    case = case_as_of(own, series, rows, cut_off, is_asked)
     asked, usual = case.asked.table, _complete(case.training())
     if asked.is_empty() or usual.is_empty():
         return None
@@ -203,7 +204,7 @@ def _parts(
     actual = asked[np.repeat(np.arange(asked.height), _USUAL_ROWS)]
     others = _at_same_times(usual, actual["minute_of_day"])
     groups = _columns(
-        problem.features, lambda feature: _cause(feature, case.profile.has_target_weather)
+        problem.features, lambda feature: _cause(feature, case.norms.profile.has_target_weather)
     )
     kept = [frozenset(c) for size in range(len(GROUPS) + 1) for c in combinations(GROUPS, size)]
     variants = [

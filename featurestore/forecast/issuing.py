@@ -28,6 +28,13 @@ from featurestore.storage.results import Results
 _SERIES_PER_BATCH = 500
 _LARGEST_SHIFT = 50
 _REASONS = {
+    Fallback.SUSPECT_LOAD: "do without recent load that looks wrong (see `fs check`)",
+    Fallback.NEW_LEVEL: "follow a sudden change in the level of the load (see `fs check`)",
+    Fallback.NO_EXTERNAL: "have no usable external forecast, and come from a model without one",
+    Fallback.LATE_LOAD: "have estimates in place of the last hours' load, which is late",
+    Fallback.SUSPECT_WEATHER: "do without temperatures that look wrong (see `fs check`)",
+    Fallback.OLD_WEATHER: "come from an old weather forecast, since no newer one has come",
+    Fallback.OUT_OF_RANGE: "repeat the last known day: the model's forecast was not believable",
     Fallback.NO_WEATHER: "have no weather forecast, and come from a model without one",
     Fallback.STALE_WEATHER: "have stale weather, and come from a model without any",
     Fallback.STALE_LOAD: "have stale load, and do without its recent values",

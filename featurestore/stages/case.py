@@ -1,26 +1,49 @@
-"""A case: one series as of one cut-off, with its rows ready for any model."""
+"""A case: one series as of one cut-off, with its rows guarded, labelled and ready for any model."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
+import numpy as np
 import polars as pl
+from msgspec import structs
 
-from featurestore.models.rows import Rows
-from featurestore.stages.catching_up import caught_up
-from featurestore.stages.fallbacks import TrainingProfile, flagged
+from featurestore.datasets.spines import ROW_KEY
+from featurestore.features.definitions import WEATHER_AGE
+from featurestore.features.derived import with_derived
+from featurestore.models.rows import Integers, Rows
+from featurestore.stages.bands import known_range
+from featurestore.stages.fallbacks import (
+    TrainingProfile,
+    external_forecasts,
+    flagged,
+    target_weather,
+)
+from featurestore.stages.guard.limits import Limits
+from featurestore.stages.guard.load import guard_load
+from featurestore.stages.guard.versions import END_OF_TIME, microseconds
+from featurestore.stages.guard.weather import Temperatures, guard_run_age, guard_temperature
+from featurestore.stages.history import SeriesHistory
+from featurestore.stages.labels import labelled
+from featurestore.stages.norms import Norms
 from featurestore.stages.reader import Reader
+
+WEATHER_OBSERVED = "weather observed"
+_DAYS_LEARNED_FROM = 730
+_HAS_LABEL = pl.col("label").is_not_null()
 
 
 @dataclass(frozen=True)
 class Case:
     """`asked` are the rows to forecast, and `since` those whose labels came after the cut-off.
 
-    `training` gives the rows to fit on. A saved fit seldom needs them, so they are read on demand.
+    `as_stored` are the asked rows without the guard's repairs, which is how baselines take them.
+    `training` gives the rows to fit on: a saved fit seldom needs them, so they are read on demand.
+    `swapped` of those had no weather forecast, and were given the weather observed.
     """
 
     series: str
-    profile: TrainingProfile
+    norms: Norms
     training: Callable[[], Rows]
     since: Rows
     asked: Rows
@@ -29,26 +52,114 @@ class Case:
 
 
 def case_as_of(reader: Reader, series: str, rows: Rows, cut_off: datetime, wanted: pl.Expr) -> Case:
-    """Splits all of a series' rows at a cut-off. Those that are `wanted` are to be forecast."""
-    rows, known = reader.labelled(series, rows, cut_off), pl.col("label").is_not_null()
-    training, swapped = reader.with_observed_weather(rows.where(known), cut_off)
-    profile = TrainingProfile.of(training)
-    training = checked(profile, training, False)
-    since, asked = (
-        checked(profile, rows.where(w), True) for w in (~known & ~pl.lit(False), wanted)
+    """Learns the norms from a series' rows, and splits those at the cut-off."""
+    history, moment = reader.history(series), microseconds(cut_off)
+    issued_at = pl.col("issued_at")
+    rows = rows.with_columns(wanted.alias("is_asked"))
+    rows = rows.where((issued_at <= cut_off) | (issued_at <= issued_at.filter("is_asked").max()))
+    norms = _norms(labelled(rows, history, moment, None).where(_HAS_LABEL), history, moment)
+
+    guarded = guard(rows, history, norms, moment, _temperatures(reader, rows))
+    training, swapped = _with_observed_weather(
+        reader, history, norms, guarded.where(_HAS_LABEL), cut_off
     )
-    return Case(
-        series,
-        profile,
-        lambda: training,
-        since,
-        asked,
-        checked(profile, rows.where(wanted), False),
-        swapped,
+    labels = training.column("label")
+    norms = structs.replace(
+        norms,
+        profile=norms.profile.with_weather_of(training),
+        label_range=(float(labels.min()), float(labels.max())) if len(labels) else None,
     )
+    training = norms.profile.checked(training)
+    return replace(split(series, norms, rows, guarded, lambda: training), swapped=swapped)
 
 
-def checked(profile: TrainingProfile, rows: Rows, catch: bool) -> Rows:
-    if catch and profile.load_age_hours is not None and rows.recent.shape[1] > 1:
-        rows = caught_up(rows, profile.load_age_hours)
-    return flagged(profile.without_stale_weather(rows), profile.missing_inputs(rows))
+def guard(
+    rows: Rows, history: SeriesHistory, norms: Norms, cut_off: int, known: Temperatures
+) -> Rows:
+    """The rows as the guard leaves them, with the labels that it trusts."""
+    stored, judged = rows, None
+    if norms.load and len(rows):
+        issues = rows.times("issued_at").view(np.int64)
+        schedule = history.batch.schedule(history.calendar)
+        scheduled = schedule[(schedule >= issues[0]) & (schedule <= max(issues[-1], cut_off))]
+        times = np.unique(np.concatenate([issues, scheduled, [cut_off]]))
+        rows, judged = guard_load(rows, history, norms.load, norms.profile.load_age_hours, times)
+    if WEATHER_AGE.name in rows.table.columns and len(rows):
+        if norms.temperature:
+            rows = guard_temperature(rows, history, norms.temperature, known)
+        rows = guard_run_age(rows, norms.profile.run_age_hours)
+    rows = _without_wild_externals(rows, norms)
+    if rows is not stored:
+        rows = _derived_again(rows)
+    return labelled(rows, history, cut_off, judged)
+
+
+def split(
+    series: str, norms: Norms, stored: Rows, guarded: Rows, training: Callable[[], Rows]
+) -> Case:
+    """The case of a series' rows, as `stored` and as `guarded`. Those to forecast have `is_asked`."""
+    is_asked = stored.table["is_asked"].fill_null(False).to_numpy()
+    checked = norms.profile.checked(guarded)
+    since = checked.where(checked.table["is_since"].to_numpy())
+    as_stored = stored.where(is_asked)
+    as_stored = flagged(as_stored, norms.profile.missing_inputs(as_stored))
+    return Case(series, norms, training, since, checked.where(is_asked), as_stored)
+
+
+def _derived_again(rows: Rows) -> Rows:
+    return replace(rows, table=with_derived(rows.table, rows.features))
+
+
+def _without_wild_externals(rows: Rows, norms: Norms) -> Rows:
+    """The rows without another's forecast where that is under half or over twice all their load."""
+    if norms.load is None or norms.load.scale != "ratio":
+        return rows
+    for name in external_forecasts(rows.features):
+        low, high = known_range(rows)
+        theirs = rows.column(name)
+        if (is_wild := (theirs < low / 2) | (theirs > 2 * high)).any():
+            rows = rows.with_columns(pl.when(pl.Series(~is_wild)).then(pl.col(name)))
+    return rows
+
+
+def _norms(training: Rows, history: SeriesHistory, cut_off: int) -> Norms:
+    steps_a_day = history.steps_a_day
+    longest = _DAYS_LEARNED_FROM * steps_a_day
+    load = Limits.of_load(history.load.path(cut_off, longest), steps_a_day)
+    temperature = None
+    if WEATHER_AGE.name in training.table.columns:
+        path = history.temperature(with_forecasts=True).path(cut_off, longest)
+        temperature = history.remembered(Limits.of_temperature, path, steps_a_day)
+    return Norms(TrainingProfile.of(training), load, temperature)
+
+
+def _temperatures(reader: Reader, rows: Rows) -> Temperatures:
+    mode, known_at = reader.problem.weather, rows.times("issued_at").view(np.int64)
+    if mode == "perfect":
+        known_at = np.full(len(rows), END_OF_TIME)
+    return Temperatures(mode == "forecast", known_at)
+
+
+def _with_observed_weather(
+    reader: Reader, history: SeriesHistory, norms: Norms, rows: Rows, cut_off: datetime
+) -> tuple[Rows, int]:
+    """For fitting: rows that had no weather forecast take what was observed by the cut-off.
+
+    Also gives how many rows did.
+    """
+    key = target_weather(rows.features)
+    if reader.problem.weather != "forecast" or key is None or not rows.table[key].has_nulls():
+        return rows, 0
+    lacking = rows.where(pl.col(key).is_null())
+    observed = reader.observed_weather(lacking.table.select(ROW_KEY), cut_off)
+    swapped = lacking.with_columns(*observed)
+    if norms.temperature:
+        known_at: Integers = np.full(len(lacking), microseconds(cut_off))
+        known = Temperatures(with_forecasts=False, known_at=known_at)
+        swapped = guard_temperature(swapped, history, norms.temperature, known)
+    swapped_in = swapped.table.select(observed.columns).drop_nulls(key)
+    swapped_in = swapped_in.with_columns(pl.lit(True).alias(WEATHER_OBSERVED))
+    table = rows.table.with_columns(pl.lit(False).alias(WEATHER_OBSERVED)).update(
+        swapped_in, on=ROW_KEY, include_nulls=True, maintain_order="left"
+    )
+    return _derived_again(replace(rows, table=table)), swapped_in.height

@@ -1,6 +1,6 @@
 """A model's file: a zip with a folder for each series' fit.
 
-A folder's name is the series' in hex, as names are any text. It holds `profile.json`, and under
+A folder's name is the series' in hex, as names are any text. It holds `norms.json`, and under
 `fitted/` the fit's arrays (`.npy`) and text (`.txt`).
 """
 
@@ -16,7 +16,7 @@ import numpy as np
 
 from featurestore.models.base import Fitted, Model
 from featurestore.stages.case import Case
-from featurestore.stages.fallbacks import TrainingProfile
+from featurestore.stages.norms import Norms
 from featurestore.stages.path import fit
 
 Members = dict[str, bytes]
@@ -24,13 +24,13 @@ Members = dict[str, bytes]
 
 # Raise it when the stages would give a model other rows, or this file's layout changes. Saved runs
 # are then fitted again.
-STAGES_VERSION = 1
-_PROFILE, _FITTED = "profile.json", "fitted/"
+STAGES_VERSION = 2
+_NORMS, _FITTED = "norms.json", "fitted/"
 
 
 def fit_members(model: Model, case: Case) -> Members:
     """Fits the model, and gives what that adds to its file."""
-    members = {_PROFILE: msgspec.json.encode(case.profile)}
+    members = {_NORMS: msgspec.json.encode(case.norms)}
     fitted = fit(model, case) if model.is_saved else None
     for key, part in (fitted or {}).items():
         if isinstance(part, str):
@@ -54,8 +54,8 @@ class SavedFits:
     archive: ZipFile
     members: dict[str, list[str]]
 
-    def profile(self, series: str) -> TrainingProfile:
-        return msgspec.json.decode(self._read(series, _PROFILE), type=TrainingProfile)
+    def norms(self, series: str) -> Norms:
+        return msgspec.json.decode(self._read(series, _NORMS), type=Norms)
 
     def fitted(self, series: str) -> Fitted | None:
         """None where the file has no fit, as for a model that is not saved."""

@@ -1,6 +1,6 @@
 """The one path from rows to forecasts, which backtests, classification and live forecasts share.
 
-    rows (reader.py) ─▶ guard (case.py) ─▶ model or fallback (here) ─▶ bands (here)
+    rows (reader.py) ─▶ guard (case.py) ─▶ model or fallback (here) ─▶ bands (bands.py)
 
 Work across series, such as scoring, and recording the outcome come after, on the frames that
 `forecast` gives.
@@ -21,8 +21,10 @@ from featurestore.models.baselines import Persistence
 from featurestore.models.rows import Rows
 from featurestore.models.threads import single_threaded
 from featurestore.project import DAY
+from featurestore.stages.bands import is_unbelievable, persistence_quantiles, widened
 from featurestore.stages.case import Case
-from featurestore.stages.fallbacks import MISSING_INPUTS, NONE, Fallback, fallbacks_of
+from featurestore.stages.fallbacks import MISSING_INPUTS, NONE, Fallback, fallbacks_of, widening_of
+from featurestore.stages.norms import Norms
 
 FEWEST_DAYS, FEWEST_ROWS = 7, 14
 _ANSWERS = ["actual", "label", "first_actual", "first_actual_at"]
@@ -40,7 +42,7 @@ def fit(model: Model, case: Case, missing: Fallback = NONE) -> Fitted | None:
     if not model.learns:
         return {}
     rows = _usable(model, case, case.training(), missing)
-    return model.fit(rows) if is_enough(rows) else None
+    return model.fit(rows) if is_enough(rows) or not model.needs_history else None
 
 
 @single_threaded()
@@ -53,7 +55,7 @@ def forecast(model: Model, cases: Iterable[tuple[Case, Fitted | None]]) -> pl.Da
         request for case, fitted in cases for request in _requests(model, case, fitted)
     )
     answers = model.predict_batch((r.state, r.rows) for r in for_model if r.state is not None)
-    parts = [_finished(r, None if r.state is None else next(answers)) for r in requests]
+    parts = [_finished(model, r, None if r.state is None else next(answers)) for r in requests]
     if not parts:
         return pl.DataFrame()
     rows = pl.concat(parts, how="diagonal").sort(ROW_KEY, maintain_order=True)
@@ -66,6 +68,7 @@ class _Request:
     """Rows that one fit of the model is to forecast. Without a fit, its `state` is None."""
 
     rows: Rows
+    norms: Norms
     state: Any
 
 
@@ -78,38 +81,50 @@ def _requests(model: Model, case: Case, fitted: Fitted | None) -> Iterator[_Requ
     asked = replace(asked, table=asked.table.drop(_ANSWERS, strict=False))
     missing = fallbacks_of(asked) & (MISSING_INPUTS if model.uses_features else NONE)
     for inputs in map(Fallback, np.unique(missing).tolist()):
-        rows = case.profile.without(inputs, asked.where(missing == inputs))
+        rows = case.norms.profile.without(inputs, asked.where(missing == inputs))
         own = fit(model, case, inputs) if inputs else fitted
         if own is None:
-            yield _Request(rows, None)
+            yield _Request(rows, case.norms, None)
             continue
         until: datetime = rows.table["issued_at"][-1]
         arrived = case.since.times("first_actual_at") <= rows.times("issued_at")[-1]
         since = _usable(model, case, case.since.where(arrived), inputs)
-        yield _Request(rows, model.update(own, since, until))
+        yield _Request(rows, case.norms, model.update(own, since, until))
 
 
 def _usable(model: Model, case: Case, rows: Rows, missing: Fallback) -> Rows:
-    """What a fit without those inputs may learn from: the rows that are missing nothing else."""
+    """What a fit without those inputs may learn from: sound rows that are missing nothing else."""
+    allowed = missing | Fallback.OLD_WEATHER
+    if Fallback.NO_LOAD in missing:
+        allowed |= Fallback.STALE_LOAD
     if not model.uses_features:
-        return rows
-    spared = missing | Fallback.STALE_LOAD if Fallback.NO_LOAD in missing else missing
-    return case.profile.without(missing, rows.where(fallbacks_of(rows) & ~spared.value == 0))
+        allowed = ~(Fallback.SUSPECT_LOAD | Fallback.NEW_LEVEL | Fallback.LATE_LOAD)
+    return case.norms.profile.without(missing, rows.where(fallbacks_of(rows) & ~allowed.value == 0))
 
 
-def _finished(request: _Request, answer: Forecast | None) -> pl.DataFrame:
-    """The request's forecasts, with persistence wherever the model has none.
+def _finished(model: Model, request: _Request, answer: Forecast | None) -> pl.DataFrame:
+    """The request's forecasts, with persistence wherever the model has none that can be believed.
 
     It runs for every series, so it keeps to what Polars does without planning a query.
     """
-    rows, reason = request.rows, Fallback.PERSISTENCE
+    rows, reasons = request.rows, np.zeros(len(request.rows), np.int64)
     if answer is None:
-        answer, reason = {"forecast": np.full(len(rows), np.nan)}, Fallback.SHORT_HISTORY
-    silent = ~np.isfinite(answer["forecast"])
-    if silent.any():
-        repeated = Persistence().predict({}, rows)["forecast"]
-        answer["forecast"] = np.where(silent, repeated, answer["forecast"])
-    keys = (rows.table[name] for name in ("series", "issued_at", "target_at"))
-    values = (pl.Series(name, column, nan_to_null=True) for name, column in answer.items())
-    fallback = pl.Series("fallback", fallbacks_of(rows) | np.where(silent, reason.value, 0))
-    return pl.DataFrame([*keys, *values, fallback])
+        answer = {name: np.full(len(rows), np.nan) for name in ("forecast", *model.quantile_levels)}
+        reasons[:] = Fallback.SHORT_HISTORY
+    else:
+        answer = widened(answer, widening_of(rows))
+        if model.learns:
+            reasons[is_unbelievable(answer["forecast"], rows, request.norms)] = (
+                Fallback.OUT_OF_RANGE
+            )
+        reasons[~np.isfinite(answer["forecast"])] = Fallback.PERSISTENCE
+    if reasons.any():
+        stand_in = Persistence().predict({}, rows)
+        stand_in |= persistence_quantiles(stand_in["forecast"], rows, model.quantile_levels)
+        answer = {name: np.where(reasons, stand_in[name], own) for name, own in answer.items()}
+    columns = [
+        *(rows.table[name] for name in ROW_KEY),
+        *(pl.Series(name, values, nan_to_null=True) for name, values in answer.items()),
+        pl.Series("fallback", fallbacks_of(rows) | reasons),
+    ]
+    return pl.DataFrame(columns)

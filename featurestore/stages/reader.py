@@ -12,25 +12,26 @@ from featurestore.datasets.recent import recent_values
 from featurestore.datasets.spines import ROW_KEY
 from featurestore.datasets.tasks import task_spine
 from featurestore.features.catalog import catalog
-from featurestore.features.definitions import WEATHER_AGE, Feature
+from featurestore.features.definitions import WEATHER_AGE, WEATHER_RUN_AGE, Feature, Lag, RunAge
+from featurestore.features.derived import with_inputs
 from featurestore.features.join import Join
-from featurestore.history.versions import in_order, same_as
 from featurestore.models.base import Needs
 from featurestore.models.baselines import Persistence
 from featurestore.models.rows import Rows, own_feature
-from featurestore.project import DAY
 from featurestore.sql import statement
-from featurestore.stages.fallbacks import target_weather
+from featurestore.stages.history import BEGINNING, History, SeriesHistory
 from featurestore.stages.problem import Problem
 from featurestore.storage.database import Connection, frame, value
 
 
 class Reader:
-    """One problem's rows and labels, from one connection."""
+    """One problem's rows and history, from one connection. `calendar` is a table with its targets."""
 
-    def __init__(self, db: Connection, problem: Problem) -> None:
-        self.db, self.problem = db, problem
-        self._label_versions: dict[str, pl.DataFrame] = {}
+    def __init__(
+        self, db: Connection, problem: Problem, calendar: str = "features.calendar"
+    ) -> None:
+        self.db, self.problem, self.calendar = db, problem, calendar
+        self._history: History | None = None
 
     def newest_label(self, by: datetime) -> datetime:
         """The cut-off of a fit at that time: when its newest label became available."""
@@ -50,48 +51,43 @@ class Reader:
         """All the task's rows of one series."""
         return self.read(frame(self.db, task_spine(self.problem.task, [series])))
 
-    def read(self, spine: pl.DataFrame, calendar: str = "features.calendar") -> Rows:
+    def read(self, spine: pl.DataFrame) -> Rows:
         """The rows of a spine, with the features known at their issue."""
         problem, target = self.problem, self.problem.task.target
         spine = spine.sort(ROW_KEY).with_columns(issue=pl.struct("series", "issued_at").rle_id())
-        join = Join(problem.project.interval, problem.weather, calendar)
+        join = Join(problem.project.interval, problem.weather, self.calendar)
         table = joined(self.db, join, spine, self.columns)
         issues = spine.select("issue", "series", "issued_at").unique("issue")
-        count = max(needs.recent_values for needs in self._needs)
-        recent = recent_values(self.db, issues, target, count)
+        recent = recent_values(self.db, issues, target, self.recent_count)
         return Rows(table, problem.features, recent, problem.project.interval.seconds, target)
 
-    def labels(self, series: str, cut_off: datetime) -> pl.DataFrame:
-        """By `target_at`, the `label` known at the cut-off, and the first actual with its time."""
-        versions = self._observed(series)
-        first = versions.filter(~same_as(-1, "target_at")).select(
-            "target_at", first_actual="value", first_actual_at="available_at"
+    def history(self, series: str) -> SeriesHistory:
+        """A series' whole history. Finding one takes a scan of all, so its batch is read and kept."""
+        if self._history is None or series not in self._history.series:
+            batch = next((batch for batch in self._batches if series in batch), [series])
+            self._history = self.history_of(batch)
+        return self._history.of(series)
+
+    def history_of(self, series: list[str], since: datetime = BEGINNING) -> History:
+        problem, columns = self.problem, tuple(self.columns)
+        return History(
+            self.db, problem.project, series, problem.task, columns, self.calendar, since
         )
-        has_ended = (pl.col("superseded_at") <= cut_off).fill_null(False)
-        standing = versions.filter(pl.col("available_at") <= cut_off, ~has_ended)
-        return first.join(standing.select("target_at", label="value"), "target_at", "left")
 
-    def labelled(self, series: str, rows: Rows, cut_off: datetime) -> Rows:
-        labels = self.labels(series, cut_off)
-        found = rows.table[["target_at"]].join(labels, "target_at", "left", maintain_order="left")
-        return rows.with_columns(*found.drop("target_at"))
+    def observed_weather(self, keys: pl.DataFrame, by: datetime) -> pl.DataFrame:
+        """Those rows with their targets' weather features, from what had been observed by a time."""
+        features = [
+            f
+            for f in with_inputs(self.problem.features)
+            if f.group == "weather" and f.kind == "aligned"
+        ]
+        join = Join(self.problem.project.interval, "perfect", self.calendar, observed_by=by)
+        return joined(self.db, join, keys, features)
 
-    def with_observed_weather(self, rows: Rows, cut_off: datetime) -> tuple[Rows, int]:
-        """For fitting: rows that had no weather forecast take what was observed by the cut-off.
-
-        Also gives how many rows did.
-        """
-        problem, key = self.problem, target_weather(self.problem.features)
-        if problem.weather != "forecast" or key is None:
-            return rows, 0
-        lacking = rows.table.filter(pl.col(key).is_null()).select(ROW_KEY)
-        if lacking.is_empty():
-            return rows, 0
-        at_targets = [f for f in problem.features if f.group == "weather" and f.kind == "aligned"]
-        join = Join(problem.project.interval, "perfect", observed_by=cut_off)
-        observed = joined(self.db, join, lacking, at_targets).drop_nulls(key)
-        table = rows.table.update(observed, on=ROW_KEY, include_nulls=True, maintain_order="left")
-        return replace(rows, table=table), observed.height
+    @property
+    def recent_count(self) -> int:
+        """The width of the rows' `recent`."""
+        return max(needs.recent_values for needs in self._needs)
 
     @cached_property
     def _needs(self) -> list[Needs]:
@@ -99,31 +95,25 @@ class Reader:
         problem, target = self.problem, self.problem.task.target
         models = [*problem.models.values(), Persistence()]
         own = Needs(
-            [own_feature(target, "age_hours"), "lead_hours", "minute_of_day"],
-            (DAY // problem.interval_seconds + 1) * any(m.learns for m in models),
+            [own_feature(target, "age_hours"), "load_age_hours", "lead_hours", "minute_of_day"]
         )
         return [own, *(model.needs(target, problem.interval_seconds) for model in models)]
 
     @cached_property
     def columns(self) -> list[Feature]:
         """The problem's features, and those that its models and the stages need beside them."""
-        features = self.problem.features
+        features = with_inputs(self.problem.features)
         needed = {name for needs in self._needs for name in needs.features}
         columns = [f for f in catalog(self.problem.project) if f.name in needed or f in features]
         if any(feature.group == "weather" for feature in features):
-            columns.append(WEATHER_AGE)
+            weather = (f.definition for f in features if f.group == "weather")
+            measures = [one.measure for one in weather if isinstance(one, Lag)]
+            run_age = RunAge(
+                "temperature" if "temperature" in measures or not measures else measures[0]
+            )
+            columns += [WEATHER_AGE, replace(WEATHER_RUN_AGE, definition=run_age)]
         return columns
 
     @cached_property
     def _batches(self) -> list[list[str]]:
         return series_batches(self.db, self.problem.task)
-
-    def _observed(self, series: str) -> pl.DataFrame:
-        """Finding one series takes a scan of all, so the rest of its batch is read and kept."""
-        if series not in self._label_versions:
-            batch = next((batch for batch in self._batches if series in batch), [series])
-            query = statement("stages/observed_versions", target=self.problem.task.target)
-            rows = frame(self.db, query, series=batch)
-            parts = rows.partition_by("series", as_dict=True)
-            self._label_versions = {name: parts.get((name,), rows.clear()) for name in batch}
-        return in_order(self._label_versions[series], "target_at", "available_at")

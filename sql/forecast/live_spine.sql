@@ -8,9 +8,7 @@ with changed as (
 ),
 
 since_cut_off as (
-    select
-        series, step, valid_at as target_at,
-        arg_min(value, available_at) as first_actual, min(available_at) as first_actual_at
+    select series, step, valid_at as target_at, min(available_at) as first_actual_at
     from history.$target
     semi join changed using (series, step)
     where measure = '$target' and quality = 'observed' and series between :first and :last
@@ -20,7 +18,7 @@ since_cut_off as (
 
 select
     series, issued_at, target_at, issued_at as scheduled_at,
-    first_actual, first_actual_at, false as is_live
+    false as is_asked
 from since_cut_off
 join (select series, min(least(issued_at, scheduled_at)) as until from live group by series)
     using (series)
@@ -30,5 +28,5 @@ where issued_at < until
 
 union all
 
-select series, issued_at, target_at, scheduled_at, null, null, true
+select series, issued_at, target_at, scheduled_at, true
 from live

@@ -1,5 +1,8 @@
--- What labels are chosen from.
--- Grain: (series, target_at, available_at).
-select series, valid_at as target_at, available_at, superseded_at, value
-from history.$target
-where series in :series and measure = '$target' and quality = 'observed'
+-- The observed versions of some series' load or daily energy, with times in microseconds.
+-- Grain: (series, step, available).
+select
+    series, step, epoch_us(valid_at) as start, epoch_us(available_at) as available,
+    coalesce(epoch_us(superseded_at), 9223372036854775807) as superseded, value
+from history.$measure
+where series between :first and :last and valid_at >= :since
+    and measure = '$measure' and quality = 'observed'

@@ -61,7 +61,7 @@ def test_a_month_of_mishaps_still_has_a_full_forecast_every_day(utility):
         labels[day] = [row["fallback"] for row in rows]
     assert labels[9] == labels[10] == ["stale_load"] * 24
     # The run of the day before reaches 18:00 UTC, the fourteenth hour of the local day.
-    assert labels[18] == [None] * 14 + ["no_weather"] * 10
+    assert labels[18] == ["old_weather"] * 14 + ["no_weather"] * 10
 
     card = json.loads(utility.fs("score", "--json").stdout)
     ours, persistence, last_week = card["scores"]
@@ -124,13 +124,13 @@ def test_a_run_scored_with_perfect_weather_never_forecasts_with_it(utility):
 def test_a_what_if_shifts_the_forecast_weather_and_is_not_stored(utility):
     usual = utility.store.forecast(at=TRAINED)["forecast"]
     runs = utility.tables["weather_forecasts"]
-    what_if = utility.store.forecast(at=TRAINED, shift_temperature=15)["forecast"]
+    what_if = utility.store.forecast(at=TRAINED, shift_temperature=-6)["forecast"]
     assert what_if.mean() > usual.mean() * 1.02
     assert utility.rows("select count(*) from forecasts") == [(24,)]
     recent = pl.col("issued_at") > TRAINED - DAY
-    utility.tables["weather_forecasts"] = runs.with_columns(pl.col("temp_c") + 15 * recent)
+    utility.tables["weather_forecasts"] = runs.with_columns(pl.col("temp_c") - 6 * recent)
     utility.deliver(TRAINED)
-    assert utility.store.forecast(at=TRAINED)["forecast"].to_list() == pytest.approx(
+    assert utility.store.forecast(at=TRAINED + 2 * MINUTE)["forecast"].to_list() == pytest.approx(
         what_if.to_list()
     )
     refusal = utility.fs("forecast", "--model", "ar", "--shift-temperature", 3, exits=2)

@@ -62,7 +62,8 @@ def test_its_run_still_forecasts_and_is_fitted_again_once(released):
         now = pl.DataFrame(json.loads(again.stdout)["forecasts"])
         then = issued.filter(model=model).sort("target_at")
         assert set(now["model"]) == {model}
-        assert now["forecast"].to_list() == pytest.approx(then["forecast"].to_list(), rel=0.005)
+        # The model may have changed since, so it need only come near. The noise is 1% of the load.
+        assert now["forecast"].to_list() == pytest.approx(then["forecast"].to_list(), rel=0.025)
         released.fs("build", "--at", LAST_ISSUE)
     assert released.rows("from results.meta.format") == [(RESULTS.version,)]
     assert_holds(released, ["scores", "promotions", "forecasts"])

@@ -7,6 +7,7 @@ import polars as pl
 from featurestore.checks.quality import arrivals, clocks, values
 from featurestore.checks.quality.climate import climate
 from featurestore.checks.quality.findings import Finding, Review
+from featurestore.checks.quality.running_totals import running_totals
 from featurestore.compute.progress import track
 from featurestore.pipeline.inputs import BEGINNING, read_inputs
 from featurestore.project import parse_project
@@ -16,8 +17,13 @@ from featurestore.storage.database import Connection, frame
 
 _VALUES_PER_BATCH = 2_000_000
 _SERIES_CHECKS = [
-    *(values.gaps, values.stuck, values.levels),
-    *(clocks.stamps, clocks.quiet_hour, clocks.daylight_saving),
+    values.gaps,
+    values.stuck,
+    values.levels,
+    running_totals,
+    clocks.stamps,
+    clocks.quiet_hour,
+    clocks.daylight_saving,
 ]
 
 
