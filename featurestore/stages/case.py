@@ -11,25 +11,23 @@ from msgspec import structs
 from featurestore.datasets.spines import ROW_KEY
 from featurestore.features.definitions import WEATHER_AGE
 from featurestore.features.derived import with_derived
-from featurestore.models.rows import Integers, Rows
+from featurestore.models.rows import Rows
 from featurestore.stages.bands import known_range
 from featurestore.stages.fallbacks import (
-    TrainingProfile,
     external_forecasts,
     flagged,
     target_weather,
 )
-from featurestore.stages.guard.limits import Limits
 from featurestore.stages.guard.load import guard_load
 from featurestore.stages.guard.versions import END_OF_TIME, microseconds
 from featurestore.stages.guard.weather import Temperatures, guard_run_age, guard_temperature
 from featurestore.stages.history import SeriesHistory
 from featurestore.stages.labels import labelled
+from featurestore.stages.learning import learn_norms
 from featurestore.stages.norms import Norms
 from featurestore.stages.reader import Reader
 
 WEATHER_OBSERVED = "weather observed"
-_DAYS_LEARNED_FROM = 730
 _HAS_LABEL = pl.col("label").is_not_null()
 
 
@@ -53,11 +51,11 @@ class Case:
 
 def case_as_of(reader: Reader, series: str, rows: Rows, cut_off: datetime, wanted: pl.Expr) -> Case:
     """Learns the norms from a series' rows, and splits those at the cut-off."""
-    history, moment = reader.history(series), microseconds(cut_off)
     issued_at = pl.col("issued_at")
     rows = rows.with_columns(wanted.alias("is_asked"))
     rows = rows.where((issued_at <= cut_off) | (issued_at <= issued_at.filter("is_asked").max()))
-    norms = _norms(labelled(rows, history, moment, None).where(_HAS_LABEL), history, moment)
+    history, moment = reader.history(series), microseconds(cut_off)
+    norms = learn_norms(labelled(rows, history, moment, None).where(_HAS_LABEL), history, moment)
 
     guarded = guard(rows, history, norms, moment, _temperatures(reader, rows))
     training, swapped = _with_observed_weather(
@@ -85,8 +83,7 @@ def guard(
         times = np.unique(np.concatenate([issues, scheduled, [cut_off]]))
         rows, judged = guard_load(rows, history, norms.load, norms.profile.load_age_hours, times)
     if WEATHER_AGE.name in rows.table.columns and len(rows):
-        if norms.temperature:
-            rows = guard_temperature(rows, history, norms.temperature, known)
+        rows = guard_temperature(rows, history, norms, known)
         rows = guard_run_age(rows, norms.profile.run_age_hours)
     rows = _without_wild_externals(rows, norms)
     if rows is not stored:
@@ -122,17 +119,6 @@ def _without_wild_externals(rows: Rows, norms: Norms) -> Rows:
     return rows
 
 
-def _norms(training: Rows, history: SeriesHistory, cut_off: int) -> Norms:
-    steps_a_day = history.steps_a_day
-    longest = _DAYS_LEARNED_FROM * steps_a_day
-    load = Limits.of_load(history.load.path(cut_off, longest), steps_a_day)
-    temperature = None
-    if WEATHER_AGE.name in training.table.columns:
-        path = history.temperature(with_forecasts=True).path(cut_off, longest)
-        temperature = history.remembered(Limits.of_temperature, path, steps_a_day)
-    return Norms(TrainingProfile.of(training), load, temperature)
-
-
 def _temperatures(reader: Reader, rows: Rows) -> Temperatures:
     mode, known_at = reader.problem.weather, rows.times("issued_at").view(np.int64)
     if mode == "perfect":
@@ -153,10 +139,10 @@ def _with_observed_weather(
     lacking = rows.where(pl.col(key).is_null())
     observed = reader.observed_weather(lacking.table.select(ROW_KEY), cut_off)
     swapped = lacking.with_columns(*observed)
-    if norms.temperature:
-        known_at: Integers = np.full(len(lacking), microseconds(cut_off))
-        known = Temperatures(with_forecasts=False, known_at=known_at)
-        swapped = guard_temperature(swapped, history, norms.temperature, known)
+    known = Temperatures(
+        with_forecasts=False, known_at=np.full(len(lacking), microseconds(cut_off))
+    )
+    swapped = guard_temperature(swapped, history, norms, known)
     swapped_in = swapped.table.select(observed.columns).drop_nulls(key)
     swapped_in = swapped_in.with_columns(pl.lit(True).alias(WEATHER_OBSERVED))
     table = rows.table.with_columns(pl.lit(False).alias(WEATHER_OBSERVED)).update(

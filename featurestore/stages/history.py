@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
-import numpy as np
+import duckdb
 import polars as pl
 
 from featurestore.features.definitions import Custom, Definition, Feature
@@ -16,6 +16,7 @@ from featurestore.project import DAY, Project, Target, Task
 from featurestore.sql import statement
 from featurestore.stages.guard.clock import Clock
 from featurestore.stages.guard.versions import Versions
+from featurestore.stages.stations import Panel, StationWeights
 from featurestore.storage.database import Connection, fetch, frame
 
 Result = TypeVar("Result")
@@ -63,6 +64,22 @@ class History:
             return Versions.of(rows.sort("step", "available", "superseded"))
 
         return self.remembered(("temperature", region, with_forecasts), read)
+
+    def panel(self, region: str, with_forecasts: bool) -> Panel | None:
+        """The region's stations, if it has several and no weights."""
+
+        def read() -> Panel | None:
+            query = statement("stages/station_versions")
+            try:
+                rows = frame(
+                    self.db, query, region=region, since=self.since, with_forecasts=with_forecasts
+                )
+            except duckdb.CatalogException:  # An earlier release's store, until its next build.
+                return None
+            stations = {own["station"][0]: Versions.of(own) for own in rows.partition_by("station")}
+            return Panel.of(stations) if stations else None
+
+        return self.remembered(("panel", region, with_forecasts), read)
 
     def clock(self, calendar: str) -> Clock:
         query, since = statement("stages/clock", calendar=self.calendar), self.since
@@ -116,12 +133,13 @@ class History:
 
 @dataclass(frozen=True)
 class SeriesHistory:
-    """One series' part of a batch's history."""
+    """One series' part of a batch's history. With `stations`, its temperature is its own mix."""
 
     batch: History
     series: str
     region: str
     calendar: str
+    stations: StationWeights | None = None
 
     @property
     def project(self) -> Project:
@@ -157,16 +175,19 @@ class SeriesHistory:
         return self.load if target == "load" else self.batch.observed(target, self.series)
 
     def temperature(self, with_forecasts: bool) -> Versions:
+        if self.stations and (panel := self.completed_panel(with_forecasts, self.stations.offsets)):
+            return panel.mixed(self.stations.weights)
         return self.batch.temperature(self.region, with_forecasts)
+
+    def completed_panel(self, with_forecasts: bool, offsets: dict[str, float]) -> Panel | None:
+        panel = self.batch.panel(self.region, with_forecasts)
+        key = ("completed", self.region, with_forecasts, *offsets.items())
+        return panel and self.batch.remembered(key, partial(panel.completed, offsets))
+
+    def of_region(self, key: tuple[object, ...], make: Callable[[], Result]) -> Result:
+        """What `make` finds about the temperature, found once for all series that have the same."""
+        return make() if self.stations else self.batch.remembered((self.region, *key), make)
 
     def lookback_of(self, feature: Custom) -> int:
         """In seconds."""
         return next(own.lookback for own in self.project.custom if own.name == feature.table)
-
-    def remembered(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        """The function's result, computed once for all the batch's series that ask the same."""
-        key = [
-            a.tobytes() if isinstance(a, np.ndarray) else id(a) if isinstance(a, Versions) else a
-            for a in arguments
-        ]
-        return self.batch.remembered((function, *key), lambda: function(*arguments))

@@ -26,6 +26,7 @@ class Problem:
     features: list[Feature]
     models: dict[str, Model]
     asked: Sequence[str] = ()
+    paths: bool = False  # Whether forecasts are to carry their sample paths.
 
     @property
     def series(self) -> list[str]:

@@ -16,7 +16,7 @@ from featurestore.storage.sandbox import NotAQueryError, user_query
 
 def run_query(table: Table, query: str, source: Source) -> Table:
     """The result of the source's SELECT, which sees the table as `file`, and nothing else."""
-    if table.sheets[0].first_line == 1:  # Parquet, whose columns have their types already.
+    if table.sheets[0].is_typed:
         cells = pl.concat([sheet.cells for sheet in table.sheets], how="diagonal_relaxed")
     else:
         text = table.read({f"column {i}": name for i, name in enumerate(table.headings)}).drop(ROW)

@@ -1,6 +1,6 @@
 """Computes features again from paths: one measure's values, as they stand for each of some issues."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -23,6 +23,7 @@ class Paths:
     newest: Integers
     step_seconds: int
     clock: Clock | None = None  # None where the steps are days.
+    _totals: dict[Degrees | None, tuple[Floats, Floats]] = field(default_factory=dict, init=False)
 
     def at(self, issues: Integers, steps: Integers) -> Floats:
         places = steps - self.first[issues]
@@ -46,6 +47,15 @@ class Paths:
                 if span.in_days and self.clock:
                     earlier = self.clock.days_before(targets, span.seconds // DAY)
                 return _in_degrees(self.at(issues, earlier), degrees)
+            case Window(statistic="mean", steps=steps, ahead=ahead, degrees=degrees):
+                totals, counts = self._running_totals(degrees)
+                end = targets + ahead + 1 - self.first[issues]
+                last, before = (
+                    (issues, at.clip(0, self.values.shape[1])) for at in (end, end - steps)
+                )
+                count = counts[last] - counts[before]
+                means: Floats = (totals[last] - totals[before]) / np.where(count > 0, count, np.nan)
+                return means
             case Window(steps=steps, ahead=ahead, statistic=statistic, degrees=degrees):
                 spans = targets[:, None] + ahead - np.arange(steps)
                 return _statistic(_in_degrees(self.at(issues[:, None], spans), degrees), statistic)
@@ -55,6 +65,19 @@ class Paths:
                 days = np.maximum(clock.day(targets) - reached, 1)
                 return self.at(issues, clock.days_before(targets, days))
         raise NotImplementedError(definition)
+
+    def _running_totals(self, degrees: Degrees | None) -> tuple[Floats, Floats]:
+        """The sum and the count of each issue's values before each place."""
+        if degrees not in self._totals:
+            values = np.pad(
+                _in_degrees(self.values, degrees), ((0, 0), (1, 0)), constant_values=np.nan
+            )
+            is_known = ~np.isnan(values)
+            self._totals[degrees] = (
+                np.where(is_known, values, 0).cumsum(axis=1),
+                is_known.cumsum(axis=1),
+            )
+        return self._totals[degrees]
 
 
 class Patch:

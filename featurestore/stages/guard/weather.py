@@ -1,6 +1,7 @@
 """Guards a region's temperature, observed and forecast, and the age of its forecast runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from featurestore.features.definitions import (
     State,
     Window,
 )
-from featurestore.models.rows import Floats, Integers, Rows
+from featurestore.models.rows import Flags, Floats, Integers, Rows
 from featurestore.project import HOUR
 from featurestore.stages.fallbacks import Fallback, flagged, target_weather
 from featurestore.stages.guard.limits import Limits
@@ -28,7 +29,9 @@ from featurestore.stages.guard.screening import (
 )
 from featurestore.stages.guard.versions import NO_VERSION, Versions
 from featurestore.stages.history import SeriesHistory
+from featurestore.stages.norms import Norms
 
+_HOUR_MICROSECONDS = HOUR * 1e6
 _DAYS_BACK = 15
 _EARLIER_VERSIONS = 12  # How many of a step's versions may give way, each to the one before it.
 _USUAL_RUN_HOURS = 12  # For a fit that saw no runs. With the slack, a daily run is never old.
@@ -49,65 +52,89 @@ class Temperatures:
 
 
 def guard_temperature(
-    rows: Rows, history: SeriesHistory, limits: Limits, known: Temperatures
+    rows: Rows, history: SeriesHistory, norms: Norms, known: Temperatures
 ) -> Rows:
-    """The rows, repaired and flagged where a temperature that they were made from is set aside."""
-    clock, steps_a_day = history.clock, history.steps_a_day
-    versions = history.temperature(known.with_forecasts)
-    _, one_row, issue_of_row = np.unique(rows.table["issue"].to_numpy(), True, True)
-    issued, times = rows.times("issued_at").view(np.int64)[one_row], known.known_at[one_row]
-    now, ahead = clock.step_at(issued), history.steps_ahead
-    width = context_steps(steps_a_day) + _DAYS_BACK * steps_a_day + ahead
-    doubtful = history.remembered(doubtful_windows, versions, limits, times, now + ahead, width)
-    if not doubtful.any():
+    """The rows with the series' own temperature, repaired and flagged where any is set aside."""
+    limits, history = norms.temperature, replace(history, stations=norms.stations)
+    if limits is None:
         return rows
+    guard = _TemperatureGuard(rows, history, limits, known)
+    is_doubtful = guard.doubtful_issues()
+    # The store has only the region's mean, so with weights of its own every issue is computed again.
+    for chunk in chunks(np.flatnonzero(is_doubtful | (norms.stations is not None)), guard.width):
+        guard.patch_issues(chunk, is_doubtful[chunk])
+    return flagged(guard.patch.applied(), {Fallback.SUSPECT_WEATHER: guard.is_suspect})
 
-    patch, is_suspect = Patch(rows), np.zeros(len(rows), bool)
-    warmer_by = np.broadcast_to(known.warmer_by, len(rows))[one_row]
-    targets = clock.step_at(rows.times("target_at").view(np.int64))
-    for chunk in chunks(np.flatnonzero(doubtful), width):
-        first = now[chunk] + ahead + 1 - width
-        windows = versions.standing(first[:, None] + np.arange(width), times[chunk, None])
-        repairs = [repaired(versions, places, limits) for places in windows]
-        values, places = (np.array(part) for part in zip(*repairs, strict=True))
-        is_changed = places != windows
-        kept = is_changed.any(axis=1)
-        own = Selection.of(issue_of_row, chunk[kept])
-        values, places, first, is_changed = (
-            values[kept],
-            places[kept],
-            first[kept],
-            is_changed[kept],
+
+class _TemperatureGuard:
+    """Each issue's window of temperatures runs from three weeks before it to beyond its targets."""
+
+    def __init__(
+        self, rows: Rows, history: SeriesHistory, limits: Limits, known: Temperatures
+    ) -> None:
+        self.history, self.limits, self.known = history, limits, known
+        self.versions = history.temperature(known.with_forecasts)
+        self.patch, self.is_suspect = Patch(rows), np.zeros(len(rows), bool)
+        _, self.one_row, self.issue_of_row = np.unique(
+            rows.table["issue"].to_numpy(), return_index=True, return_inverse=True
         )
+        self.issued = rows.times("issued_at").view(np.int64)[self.one_row]
+        self.times = known.known_at[self.one_row]
+        self.ends = history.clock.step_at(self.issued) + history.steps_ahead
+        steps_a_day = history.steps_a_day
+        self.width = context_steps(steps_a_day) + _DAYS_BACK * steps_a_day + history.steps_ahead
+
+    def doubtful_issues(self) -> Flags:
+        key = (self.known.with_forecasts, self.limits, self.times.tobytes(), self.ends.tobytes())
+        find = partial(
+            doubtful_windows, self.versions, self.limits, self.times, self.ends, self.width
+        )
+        return self.history.of_region(key, find)
+
+    def patch_issues(self, issues: Integers, is_doubtful: Flags) -> None:
+        versions, history, rows = self.versions, self.history, self.patch.rows
+        first = self.ends[issues] + 1 - self.width
+        stored = versions.standing(first[:, None] + np.arange(self.width), self.times[issues, None])
+        values, places = versions.values_at(stored), stored.copy()
+        for n in np.flatnonzero(is_doubtful):
+            values[n], places[n] = repaired(versions, stored[n], self.limits)
+        is_changed = places != stored
+        if history.stations is None:
+            kept = is_changed.any(axis=1)
+            issues, first, values, places = issues[kept], first[kept], values[kept], places[kept]
+            is_changed = is_changed[kept]
+
+        own = Selection.of(self.issue_of_row, issues)
+        targets = history.clock.step_at(rows.times("target_at").view(np.int64)[own.places])
         is_forecast = versions.is_forecast[places] & (places != NO_VERSION)
-
-        # State ends at the newest observation, or before it if nothing stands in for that.
-        ages, step_hours = patch.column(WEATHER_AGE.name), rows.grid_seconds / HOUR
-        observed_at = (
-            issued[issue_of_row[own.places]] - np.nan_to_num(ages[own.places]) * HOUR * 1e6
-        )
-        stored = first.copy()
-        stored[own.issues] = clock.step_at(observed_at.round().astype(np.int64))
-        newest = first + last_known(values, stored - first)
-        ages[own.places] += ((stored - newest) * step_hours)[own.issues]
+        warmer_by = np.broadcast_to(self.known.warmer_by, len(rows))[self.one_row[issues], None]
+        newest = self._patch_age(issues, own, values, first)
         paths = Paths(
-            values + warmer_by[chunk[kept], None] * is_forecast,
-            first,
-            newest,
-            rows.grid_seconds,
-            clock,
+            values + warmer_by * is_forecast, first, newest, rows.grid_seconds, history.clock
         )
-        patch.recompute(_of_temperature(history.definitions), paths, own, targets[own.places])
+        self.patch.recompute(_of_temperature(history.definitions), paths, own, targets)
 
-        run_ages = (times[chunk[kept], None] - versions.available[places]) / (HOUR * 1e6)
-        runs = Paths(np.where(is_forecast, run_ages, np.nan), first, newest, rows.grid_seconds)
-        patch.column(WEATHER_RUN_AGE.name)[own.places] = runs.at(own.issues, targets[own.places])
+        at_target = own.issues, (targets - first[own.issues]).clip(0, self.width - 1)
+        run_ages = self.times[issues][own.issues] - versions.available[places[at_target]]
+        run_ages = np.where(is_forecast[at_target], run_ages / _HOUR_MICROSECONDS, np.nan)
+        self.patch.column(WEATHER_RUN_AGE.name)[own.places] = run_ages
+
         # What was set aside matters from a day before the issue until half a day after the target.
-        since = width - 1 - ahead - steps_a_day
+        since = self.width - 1 - history.steps_ahead - history.steps_a_day
         matters = is_changed[:, since:]
         earliest = np.where(matters.any(axis=1), first + since + matters.argmax(axis=1), np.inf)
-        is_suspect[own.places] = earliest[own.issues] <= targets[own.places] + steps_a_day // 2
-    return flagged(patch.applied(), {Fallback.SUSPECT_WEATHER: is_suspect})
+        self.is_suspect[own.places] = earliest[own.issues] <= targets + history.steps_a_day // 2
+
+    def _patch_age(
+        self, issues: Integers, own: Selection, values: Floats, first: Integers
+    ) -> Integers:
+        """Where each issue's state ends: at its newest observation, or the last value before."""
+        ages = self.patch.column(WEATHER_AGE.name)
+        age = np.nan_to_num(ages[self.one_row[issues]]) * _HOUR_MICROSECONDS
+        observed = self.history.clock.step_at(self.issued[issues] - age.round().astype(np.int64))
+        newest: Integers = np.minimum(first + last_known(values, observed - first), observed)
+        ages[own.places] += ((observed - newest) * self.patch.rows.grid_seconds / HOUR)[own.issues]
+        return newest
 
 
 def repaired(versions: Versions, places: Integers, limits: Limits) -> tuple[Floats, Integers]:
