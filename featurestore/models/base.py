@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from featurestore.models.rows import Floats, Rows
+from featurestore.models.rows import Floats, Integers, Rows
 from featurestore.project import Target
 
 Fitted = dict[str, NDArray[Any] | str]
@@ -27,6 +27,19 @@ class Needs:
 
     features: Sequence[str] = ()
     recent_values: int = 0
+
+
+@dataclass(frozen=True)
+class PastErrors:
+    """Errors made ahead of time, each in units of the size that was expected of it.
+
+    The times are in microseconds: each forecast's issue and target, and when its error was known.
+    """
+
+    scaled: Floats
+    issued: Integers
+    target: Integers
+    known: Integers
 
 
 class Model(Struct, frozen=True, forbid_unknown_fields=True):
@@ -72,6 +85,10 @@ class Model(Struct, frozen=True, forbid_unknown_fields=True):
     def predict_batch(self, series: Iterable[tuple[Any, Rows]]) -> Iterator[Forecast]:
         """`predict` for many series, in order. A model that is quicker on several overrides it."""
         return (self.predict(state, rows) for state, rows in series)
+
+    def past_errors(self, state: Any) -> PastErrors | None:
+        """The errors of the months before the cut-off and all since, which shape sample paths."""
+        return None
 
     def facts(self, fitted: Fitted) -> dict[str, float]:
         """What a fit decided that is worth reporting, such as its number of components."""

@@ -5,15 +5,16 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from featurestore.features.definitions import Lag, LastDay, State
+from featurestore.features.definitions import External, Lag, LastDay, State
 from featurestore.models import trees
 from featurestore.models.base import Fitted, Forecast, Model
-from featurestore.models.rows import Floats, Rows, Singles
+from featurestore.models.rows import Floats, Rows, Singles, nears_zero
 
 
 class Boosting(Model, frozen=True):
     """Gradient-boosted trees. They cannot extrapolate, so they see load relative to its last week."""
 
+    version = 2
     uses_features = True
 
     trees: Annotated[int, Meta(ge=1, le=100_000)] = 250
@@ -28,12 +29,14 @@ class Boosting(Model, frozen=True):
             "names": np.array(names, dtype=str),
             "holidays": np.array(holidays, dtype=str),
             "usual": np.array([label.mean(), max(np.abs(label).mean(), 1e-9)]),
+            "nears_zero": np.array(nears_zero(label)),
         }
         inputs, level, size = _relative(fitted, rows)
         target = (label - level) / size
         # The change from a known value is easier to learn, where it is far smaller than the value.
         changes = target - _anchors(inputs, names, rows)
-        anchor = (np.abs(changes).mean(axis=1) * [1, 2, 2]).argmin()
+        sizes = np.abs(changes).mean(axis=1)
+        anchor = np.r_[sizes[0], 2 * sizes[1:]].argmin()
         wanted = changes[anchor]
         model = trees.grow(
             inputs,
@@ -63,7 +66,8 @@ def _relative(fitted: Fitted, rows: Rows) -> tuple[Singles, Floats, Floats]:
     names = [str(name) for name in fitted["names"]]
     usual_level, usual_size = np.asarray(fitted["usual"])
     level, size = (np.full(len(rows), usual) for usual in (usual_level, usual_size))
-    if (week := rows.own("mean_168h")) in names:
+    # Net load that follows the wind or the sun has no level of the week to be relative to.
+    if (week := rows.own("mean_168h")) in names and not fitted["nears_zero"]:
         level = np.nan_to_num(rows.column(week), nan=usual_level)
         size = np.maximum(np.abs(level), 0.25 * usual_size)
     levels: dict[str, tuple[Floats, Floats]] = {rows.target: (level, size)}
@@ -82,7 +86,9 @@ def _relative(fitted: Fitted, rows: Rows) -> tuple[Singles, Floats, Floats]:
                 measure in levels and name != week
             ):
                 values = (values - levels[measure][0]) / levels[measure][1]
-            case LastDay() if "load" in levels:
+            case External(like=Lag(subject="energy")) if "energy" in levels:
+                values = (values - level) / size
+            case LastDay() | External() if "load" in levels:
                 values = (values - levels["load"][0]) / levels["load"][1]
         inputs[:, column] = values
     codes = {str(name): code for code, name in enumerate(fitted["holidays"], start=1)}
@@ -91,9 +97,10 @@ def _relative(fitted: Fitted, rows: Rows) -> tuple[Singles, Floats, Floats]:
 
 
 def _anchors(inputs: Singles, names: list[str], rows: Rows) -> Floats:
-    """A row each for the week's mean, the latest value, and the same time in the last two weeks."""
-    latest, week, fortnight = (
+    """A row each for the week's mean, the latest value, the same time in the last two weeks, and
+    each forecast by others."""
+    latest, week, fortnight, *theirs = (
         np.nan_to_num(inputs[:, names.index(name)]) if name in names else np.zeros(len(inputs))
-        for name in map(rows.own, ("latest", "lag_7d", "lag_14d"))
+        for name in (*map(rows.own, ("latest", "lag_7d", "lag_14d")), *rows.external_forecasts)
     )
-    return np.array([np.zeros(len(inputs)), latest, (week + fortnight) / 2])
+    return np.array([np.zeros(len(inputs)), latest, (week + fortnight) / 2, *theirs])

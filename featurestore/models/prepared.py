@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import Meta, Struct
 
 from featurestore.features.definitions import Feature, State
-from featurestore.models.base import Fitted, Forecast, Model, Needs
+from featurestore.models.base import Fitted, Forecast, Model, Needs, PastErrors
 from featurestore.models.matrix import learn_columns, standardised
 from featurestore.models.rows import Rows
 from featurestore.project import Target
@@ -61,6 +61,9 @@ class Prepared(Model, frozen=True):
     def predict(self, state: tuple[Fitted, Any], rows: Rows) -> Forecast:
         fitted, inner_state = state
         return self.model.predict(inner_state, _transformed(fitted, rows))
+
+    def past_errors(self, state: tuple[Fitted, Any]) -> PastErrors | None:
+        return self.model.past_errors(state[1])
 
     def facts(self, fitted: Fitted) -> dict[str, float]:
         facts = self.model.facts(_inner(fitted))

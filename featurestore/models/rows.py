@@ -8,13 +8,16 @@ import polars as pl
 from numpy.typing import NDArray
 
 from featurestore.errors import UserError
-from featurestore.features.definitions import Feature
+from featurestore.features.definitions import External, Feature, Lag
 from featurestore.project import DAY, HOUR, Target
 
 Floats = NDArray[np.float64]
 Singles = NDArray[np.float32]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+
+WEATHER_OBSERVED = "weather observed"
+"""A column of rows to fit on: true where the weather observed stands in for a forecast."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Rows:
 
     def __len__(self) -> int:
         return self.table.height
+
+    def __getitem__(self, rows: slice | Integers) -> "Rows":
+        return replace(self, table=self.table[rows])
 
     @property
     def interval_seconds(self) -> int:
@@ -79,6 +85,17 @@ class Rows:
     def numeric_features(self) -> list[Feature]:
         return [feature for feature in self.features if not feature.is_text]
 
+    @property
+    def external_forecasts(self) -> list[str]:
+        """The features that are someone else's forecast of the target."""
+        return [
+            feature.name
+            for feature in self.features
+            if isinstance(feature.definition, External)
+            and feature.definition.is_at_target
+            and feature.definition.like == Lag(self.target, self.target)
+        ]
+
     def holiday_names(self) -> pl.Series:
         """Each row's holiday, the one feature that is text. Null throughout if it may not be used."""
         name = next((feature.name for feature in self.features if feature.is_text), None)
@@ -110,6 +127,11 @@ class Rows:
         for index, name in enumerate(names):
             matrix[:, index] = self.column(name)
         return matrix
+
+
+def nears_zero(load: Floats) -> bool:
+    """Whether load comes near zero or below. It then does not move in proportion to its level."""
+    return bool(np.quantile(load, 0.01) < 0.25 * (np.abs(load).mean() or 1.0))
 
 
 def own_feature(target: Target, name: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from featurestore.models.base import Fitted
+from featurestore.models.base import Fitted, PastErrors
 from featurestore.models.blend.conformal import QuantileHistory, track_quantiles
 from featurestore.models.blend.recursive import RecursiveRidge, replay_ridge
 from featurestore.models.blend.ridge import WeightHistory
@@ -19,9 +19,14 @@ from featurestore.models.rows import Floats, Integers, Singles
 # The moving averages' lengths in days: over all rows, and over the row's own group.
 _BIAS_DAYS = np.array([0, 1 / 6, 1, 3, 7]), np.array([1, 2, 5, 6, 7, 14, 28])
 _SCALE_DAYS = np.array([1, 3, 7]), np.array([7, 28])
-_KEPT_DAYS = 56
-_LARGEST_ERROR = 6.0  # In mean errors. Larger ones are clipped, so that one bad day teaches little.
+_KEPT_DAYS = 100
+# In mean errors. Larger ones are clipped, so that one bad day or wrong reading does little: as the
+# bias's inputs, as its labels, and as the scale's labels.
+_LARGEST_SEEN, _LARGEST_BIAS, _LARGEST_SIZE = 4.0, 2.0, 6.0
+_BIAS_PENALTY = 200  # In days, since a day's errors go together. A bias needs months of evidence.
 _SMALLEST_SCALE = 0.4  # Of the group's recent errors.
+_PRIOR_DAYS = 30
+_WIDENING, _WIDENING_DAYS = 0.6, 25
 _STEP_SIZE = 0.04  # Larger steps follow a change sooner, and make the bands jumpier.
 
 
@@ -29,13 +34,13 @@ _STEP_SIZE = 0.04  # Larger steps follow a change sooner, and make the bands jum
 class Context:
     """What is known of some rows before their errors are.
 
-    `disagreement` is the network's forecast less the ridge's. `conditions` are the inputs that make
-    a forecast more or less certain.
+    `conditions` are the inputs that make a forecast more or less certain. `targets` are the rows'
+    target times in microseconds.
     """
 
     issues: Issues
-    disagreement: Floats
     conditions: Singles
+    targets: Integers
 
 
 @dataclass(frozen=True)
@@ -49,12 +54,17 @@ class ErrorLog:
 
     def regressors(self, context: Context) -> tuple[Floats, Floats, Floats]:
         """The inputs of the bias and of the scale, and the scale that the latter is added to."""
-        limit = 3 * _LARGEST_ERROR
-        signed = self._averages(self.errors.clip(-limit, limit), context.issues, *_BIAS_DAYS)
+        signed = self._averages(_clipped(self.errors, _LARGEST_SEEN), context.issues, *_BIAS_DAYS)
         sizes = self._averages(np.abs(self.errors), context.issues, *_SCALE_DAYS)
-        of_bias = np.column_stack([signed, context.disagreement / self.mean_error])
         # The group's last month, steadied by all history, whose mean size is 1.
-        return of_bias, np.hstack([sizes, context.conditions]), 0.8 * sizes[:, -1] + 0.2
+        return signed, np.hstack([sizes, context.conditions]), 0.8 * sizes[:, -1] + 0.2
+
+    def as_past(self, scaled: Floats, targets: Integers) -> PastErrors:
+        return PastErrors(scaled, self.times.issued, targets, self.times.known)
+
+    def days_known(self, issues: Issues) -> Floats:
+        """How many days' errors are known at each issue."""
+        return self.times.arrived_by(issues.issued) / self.rows_a_day
 
     def _averages(
         self, values: Floats, issues: Issues, all_days: Floats, own_days: Floats
@@ -85,6 +95,7 @@ class Calibration:
     scale: RecursiveRidge
     quantiles: Floats
     step_size: float
+    past: PastErrors
 
     @staticmethod
     def fit(
@@ -96,13 +107,16 @@ class Calibration:
         log = ErrorLog(errors / mean_error, times, mean_error, rows_a_day)
         of_bias, of_scale, base = log.regressors(context)
 
-        bias, biases = replay_ridge(Examples(of_bias, _clipped(log.errors), times), updates)
+        examples = Examples(of_bias, _clipped(log.errors, _LARGEST_BIAS), times)
+        bias, biases = replay_ridge(examples, updates, _BIAS_PENALTY * times.rows_a_group_day)
         left = log.errors - biases.predict(of_bias, times)
-        excess = np.abs(_clipped(left)) - base
+        excess = np.abs(_clipped(left, _LARGEST_SIZE)) - base
         scale, scales = replay_ridge(Examples(of_scale, excess, times), updates)
         scaled = left / _error_scale(base, scales.predict(of_scale, times))
 
-        start = np.tile(np.quantile(scaled[len(scaled) // 4 :], levels), (times.groups, 1))
+        start = np.tile(
+            _first_quantiles(scaled, levels, len(errors) / rows_a_day), (times.groups, 1)
+        )
         # Quantiles that rest on few days are less sure, and move faster. A group's labels of one
         # day err together, so they share one step.
         step_size = _STEP_SIZE * float(np.sqrt(365 * rows_a_day / len(errors)).clip(1, 4))
@@ -110,7 +124,8 @@ class Calibration:
         quantiles = track_quantiles(start, levels, scaled, times, step_size).path[-1]
         kept = times.arrivals[-int(_KEPT_DAYS * rows_a_day) :]
         log = replace(log, errors=log.errors[kept], times=times[kept])
-        return Calibration(log, bias, scale, quantiles, step_size)
+        past = log.as_past(scaled[kept], context.targets[kept])
+        return Calibration(log, bias, scale, quantiles, step_size, past)
 
     def walk_forward(
         self, errors: Floats, times: Timeline, context: Context, updates: Integers, levels: Floats
@@ -121,13 +136,18 @@ class Calibration:
             self.log, errors=np.r_[self.log.errors, errors], times=self.log.times.then(times)
         )
         of_bias, of_scale, base = log.regressors(context)
-        biases = self.bias.walk_forward(Examples(of_bias, _clipped(errors), times), updates)
+        biases = self.bias.walk_forward(
+            Examples(of_bias, _clipped(errors, _LARGEST_BIAS), times), updates
+        )
         left = errors - biases.predict(of_bias, times)
-        excess = np.abs(_clipped(left)) - base
+        excess = np.abs(_clipped(left, _LARGEST_SIZE)) - base
         scales = self.scale.walk_forward(Examples(of_scale, excess, times), updates)
         scaled = left / _error_scale(base, scales.predict(of_scale, times))
         quantiles = track_quantiles(self.quantiles, levels, scaled, times, self.step_size)
-        return CalibrationHistory(log, biases, scales, quantiles)
+        past = log.as_past(
+            np.r_[self.past.scaled, scaled], np.r_[self.past.target, context.targets]
+        )
+        return CalibrationHistory(log, biases, scales, quantiles, past)
 
     def to_arrays(self) -> Fitted:
         return {
@@ -138,6 +158,8 @@ class Calibration:
             **self.bias.to_arrays("bias"),
             **self.scale.to_arrays("scale"),
             "quantiles": self.quantiles,
+            "scaled_errors": self.past.scaled,
+            "error_targets": self.past.target,
             "step_size": np.array(self.step_size),
         }
 
@@ -151,7 +173,8 @@ class Calibration:
             float(fitted["rows_a_day"]),
         )
         bias, scale = (RecursiveRidge.from_arrays(name, fitted) for name in ("bias", "scale"))
-        return Calibration(log, bias, scale, quantiles, float(fitted["step_size"]))
+        past = log.as_past(np.asarray(fitted["scaled_errors"]), np.asarray(fitted["error_targets"]))
+        return Calibration(log, bias, scale, quantiles, float(fitted["step_size"]), past)
 
 
 @dataclass(frozen=True)
@@ -162,18 +185,31 @@ class CalibrationHistory:
     biases: WeightHistory
     scales: WeightHistory
     quantiles: QuantileHistory
+    past: PastErrors
 
     def predict(self, context: Context) -> tuple[Floats, Floats]:
         """Each row's bias correction, and its quantiles' offsets from the corrected forecast."""
         issues, unit = context.issues, self.log.mean_error
         of_bias, of_scale, base = self.log.regressors(context)
         scale = _error_scale(base, self.scales.predict(of_scale, issues))
+        # A few weeks' errors say little of the weather to come, which the fit has never met.
+        scale *= 1 + _WIDENING * np.exp(-self.log.days_known(issues) / _WIDENING_DAYS)
         correction = self.biases.predict(of_bias, issues)
         return unit * correction, unit * scale[:, None] * self.quantiles.at(issues)
 
 
-def _clipped(errors: Floats) -> Floats:
-    return errors.clip(-_LARGEST_ERROR, _LARGEST_ERROR)
+def _first_quantiles(scaled: Floats, levels: Floats, days: float) -> Floats:
+    """The errors' own quantiles, drawn towards a logistic distribution's while the days are few."""
+    if not scaled.any():
+        return np.zeros(len(levels))
+    own = np.quantile(scaled[len(scaled) // 4 :], levels)
+    logistic = np.log(levels / (1 - levels)) / np.log(4)  # Its mean size is one.
+    quantiles: Floats = own + (logistic - own) * _PRIOR_DAYS / (_PRIOR_DAYS + days)
+    return quantiles
+
+
+def _clipped(errors: Floats, limit: float) -> Floats:
+    return errors.clip(-limit, limit)
 
 
 def _error_scale(base: Floats, excess: Floats) -> Floats:

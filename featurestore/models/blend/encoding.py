@@ -7,25 +7,51 @@ from msgspec import Struct
 
 from featurestore.features.definitions import (
     Age,
+    Ahead,
     Calendar,
     Degrees,
+    Derived,
+    External,
     Feature,
     Lag,
     LastDay,
     Lead,
     State,
+    Sun,
     Window,
 )
-from featurestore.models.rows import Floats, Rows
-from featurestore.project import Duration
+from featurestore.models.blend.imputing import Imputer
+from featurestore.models.rows import Floats, Rows, nears_zero
+from featurestore.project import DAY, Duration
 
 KNOT_QUANTILES = (0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95)
+_CURVE_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 DEGREES_PER_UNIT = 10
-_NEAR_ZERO = 0.25  # Of the mean size.
 _FEWEST_PRESENT = 0.02  # A feature that is known on fewer of the rows is left out.
 _REDUNDANT_TEMPERATURE_LAGS = (Duration("24h"), Duration("14d"))
 
 Kind = Literal["load", "energy", "temperature", "other", "unused"]
+
+
+class Curve(Struct, frozen=True):
+    """A linear spline of a feature, which is standardised first."""
+
+    mean: float
+    spread: float
+    knots: list[float]
+
+    @staticmethod
+    def fit(values: Floats) -> "Curve":
+        mean, spread = float(np.nanmean(values)), float(np.nanstd(values)) or 1.0
+        knots = np.unique(np.nanquantile(values, _CURVE_QUANTILES))
+        inner = knots[(np.nanmin(values) < knots) & (knots < np.nanmax(values))]
+        return Curve(mean, spread, ((inner - mean) / spread).tolist())
+
+    def columns(self, values: Floats) -> list[Floats]:
+        """The standardised values, and a hinge from each knot away from the mean."""
+        standard = np.nan_to_num((values - self.mean) / self.spread).clip(-5, 5)
+        hinges = (standard - knot if knot > 0 else knot - standard for knot in self.knots)
+        return [standard, *(hinge.clip(0) for hinge in hinges)]
 
 
 class Encoding(Struct, frozen=True):
@@ -35,11 +61,18 @@ class Encoding(Struct, frozen=True):
     levels: dict[str, tuple[float, float]]  # Each such measure's mean and mean size.
     is_additive: bool  # Load that comes near zero does not move in proportion to its level.
     temperatures: list[str]
-    mean_temperature: float
+    imputer: Imputer
     knots: dict[float, float]  # Of the temperature's linear splines, by their quantile.
     others: dict[str, tuple[float, float]]  # Each other feature's mean and standard deviation.
+    curves: dict[str, "Curve"]  # For what is known of the target: its weather, and plans.
+    forecasts: list[str]  # Others' forecasts of the target.
     holidays: list[str]
     utc_offset: int
+
+    @property
+    def extras(self) -> list[str]:
+        """The features with a curve that are not temperatures."""
+        return [name for name in self.curves if name in self.others]
 
     @staticmethod
     def fit(rows: Rows) -> "Encoding":
@@ -61,14 +94,20 @@ class Encoding(Struct, frozen=True):
         return Encoding(
             loads=loads,
             levels=levels,
-            is_additive=bool(np.quantile(label, 0.01) < _NEAR_ZERO * levels[rows.target][1]),
+            is_additive=nears_zero(label),
             temperatures=temperatures,
-            mean_temperature=mean_temperature,
+            imputer=Imputer.fit(rows, temperatures, mean_temperature),
             knots=dict(zip(KNOT_QUANTILES, knots.tolist(), strict=True)),
             others={
                 name: (float(np.nanmean(values)), float(np.nanstd(values)) or 1.0)
                 for name, values in others.items()
             },
+            curves={
+                feature.name: Curve.fit(rows.column(feature.name))
+                for feature in rows.features
+                if kinds.get(feature.name) in ("temperature", "other") and _has_curve(feature, rows)
+            },
+            forecasts=[name for name in rows.external_forecasts if name in loads],
             holidays=rows.holiday_names().drop_nulls().unique().sort().to_list(),
             utc_offset=int(utc_offsets(rows).min()),
         )
@@ -77,6 +116,10 @@ class Encoding(Struct, frozen=True):
 def _kind(feature: Feature, rows: Rows) -> Kind:
     """How a feature is encoded. It is `unused` where the blend makes its own inputs of the kind."""
     match feature.definition:
+        case External(like=Lag(subject="energy")):
+            return "energy"
+        case External():
+            return "load"
         case Calendar() | Lead() | Age() | State(statistic="std"):
             return "unused"
         case Lag(degrees=Degrees()) | Window(degrees=Degrees()):
@@ -90,6 +133,17 @@ def _kind(feature: Feature, rows: Rows) -> Kind:
         case State(measure=measure) | Lag(measure=measure) | Window(measure=measure):
             return "temperature" if measure == "temperature" else "other"
     return "other"
+
+
+def _has_curve(feature: Feature, rows: Rows) -> bool:
+    """Whether a feature tells of the target itself, or is the mean temperature of its day."""
+    match feature.definition:
+        case Lag(span=None) | Ahead() | Sun() | Derived():
+            return True
+        case Window(measure=measure, statistic="mean", steps=steps, ahead=ahead):
+            is_a_day = steps * rows.grid_seconds == DAY
+            return is_a_day and (ahead == steps - 1 or (ahead == 0 and measure == "temperature"))
+    return False
 
 
 def utc_offsets(rows: Rows) -> Floats:

@@ -80,13 +80,35 @@ class Inputs:
     @cached_property
     def anchors(self) -> Floats:
         """The known loads to forecast the change from: a row each for the week's mean,
-        the latest value and the latest day's."""
+        the latest value, the latest day's, and each forecast by others."""
         latest, last_day = (
             self.relative(self._load(name)) if name in self.encoding.loads else self._zeros
             for name in map(self.rows.own, ("latest", "last_day"))
         )
         last_day = _filled(last_day, 0.0)
-        return np.array([self._zeros, _filled(latest, last_day), last_day])
+        theirs = (self.relative(self.rows.column(name)) for name in self.encoding.forecasts)
+        known = (_filled(values, last_day) for values in (latest, last_day, *theirs))
+        return np.array([self._zeros, *known])
+
+    @property
+    def ready_forecasts(self) -> list[str]:
+        """The loads that are forecasts as they stand: those of the baselines, and others' own."""
+        repeated = map(self.rows.own, ("latest", "last_day", "lag_7d", "lag_14d"))
+        names = dict.fromkeys([*repeated, *self.encoding.forecasts])
+        return [name for name in names if name in self.encoding.loads]
+
+    @cached_property
+    def curves(self) -> dict[str, list[Floats]]:
+        curves = self.encoding.curves
+        return {name: curve.columns(self.rows.column(name)) for name, curve in curves.items()}
+
+    @property
+    def _extra_curves(self) -> list[list[Floats]]:
+        return [self.curves[name] for name in self.encoding.extras]
+
+    @property
+    def clock(self) -> list[Singles]:
+        return list(_CLOCK[:, self.column("minute_of_day").astype(np.intp)])
 
     def matrices(self, anchor: Floats) -> tuple[Singles, Singles]:
         """The ridge's matrix and the network's, made a chunk at a time to save memory."""
@@ -94,7 +116,7 @@ class Inputs:
         for start in range(0, max(len(anchor), 1), _CHUNK_ROWS):
             rows, chunk = slice(start, start + _CHUNK_ROWS), self
             if len(anchor) > _CHUNK_ROWS:
-                chunk = replace(self, rows=replace(self.rows, table=self.rows.table[rows]))
+                chunk = replace(self, rows=self.rows[rows])
             shared = list(chunk._shared_columns(anchor[rows]))
             both = [*shared, *chunk._ridge_columns()], [*shared, *chunk._network_columns()]
             matrices = matrices or [np.empty((len(anchor), len(own)), np.float32) for own in both]
@@ -105,19 +127,19 @@ class Inputs:
     def conditions(self) -> Singles:
         """What makes a forecast more or less certain: season, kind of day, heat and cold."""
         main = [values for name, values in self._temperatures.items() if self._is_main(name)]
-        days = [self._column(name) for name in ("is_holiday", "is_bridge_day", "is_weekend")]
+        days = [self.column(name) for name in ("is_holiday", "is_bridge_day", "is_weekend")]
         hinges = [np.maximum(sign * values, 0) for values in main for sign in (1, -1)]
         intercept = self._zeros + _INTERCEPT_SIZE
         return _single(np.column_stack([intercept, *self._seasons[:4], *days, *hinges]))
 
     def _shared_columns(self, anchor: Floats) -> Iterator[Singles]:
-        for values in (*(load - anchor for load in self._loads.values()), anchor):
+        for values in (*(load - anchor for load in self.loads.values()), anchor):
             yield _single(_LOAD_SIZE * values)
         yield from (*self._temperatures.values(), *self._others.values(), *self._days)
 
     def _ridge_columns(self) -> Iterator[np.ndarray]:
         """The splines and interactions that a linear model has to be given."""
-        day_off, (sine, cosine) = self._is_day_off, self._seasons[:2]
+        day_off, (sine, cosine) = self.is_day_off, self._seasons[:2]
         yield from (self._zeros + _INTERCEPT_SIZE, day_off * sine, day_off * cosine)
         for name, values in self._temperatures.items():
             is_main, definition = self._is_main(name), self._definitions.get(name)
@@ -129,33 +151,36 @@ class Inputs:
             if is_main:
                 yield from (values * day_off / 2, np.abs(values) * day_off / 2)
         # The last known load means another thing around the weekend, and by season.
-        around_weekend = [self._column("weekday") == day for day in (1, 2, 6, 7)]
-        for load in self.anchors[1:]:
+        around_weekend = [self.column("weekday") == day for day in (1, 2, 6, 7)]
+        for load in self.anchors[1:3]:
             yield from (3 * load * factor for factor in (*around_weekend, cosine))
         temperature = self._temperatures.get("temperature", self._zeros)
         for name, values in self._others.items():
             match self._definitions.get(name):
                 case Window() | Lag(span=None):
                     yield from (values * temperature, values * cosine)
+        for _, *hinges in self._extra_curves:
+            yield from (_EXTRA_SIZE * hinge for hinge in hinges)
         minutes = self.rows.interval_seconds // 60
         if minutes < 60:
-            minute_of_hour = self._column("minute_of_day") % 60
+            minute_of_hour = self.column("minute_of_day") % 60
             yield from (minute_of_hour == minute for minute in range(0, 60, minutes))
         yield from self._seasons
 
     def _network_columns(self) -> Columns:
         """The time of day and lead, which the ridge has as its groups, and the temperature's course."""
-        clock = list(_CLOCK[:, self._column("minute_of_day").astype(np.intp)])
+        clock = self.clock
         if self.rows.interval_seconds < DAY:
-            clock += list(self._column("hour") == np.arange(24)[:, None])
+            clock += list(self.column("hour") == np.arange(24)[:, None])
         day = self._temperatures.get("temperature_mean_24h", self._zeros)
         course = [
             3 * (values - day)
             for name, values in self._temperatures.items()
             if self._tells_course(name)
         ]
-        lead = np.log1p(self._column("lead_hours").clip(0)) / 3
-        return [*self._seasons[:4], *clock, *course, lead]
+        lead = np.log1p(self.column("lead_hours").clip(0)) / 3
+        extras = [0.7 * standardised for standardised, *_ in self._extra_curves]
+        return [*self._seasons[:4], *clock, *course, lead, *extras]
 
     def _is_main(self, name: str) -> bool:
         """Whether a temperature is the target's own, or the mean of the day up to or from it."""
@@ -185,7 +210,7 @@ class Inputs:
         """Each measure's level, and a size that stays well above zero when the level does not."""
         levels = {}
         for measure, (mean, mean_size) in self.encoding.levels.items():
-            level = self._column(_level_feature(measure), mean)
+            level = self.column(_level_feature(measure), mean)
             size = self._zeros + mean_size if self.encoding.is_additive else level
             levels[measure] = level, size.clip(mean_size / 20)
         return levels
@@ -219,7 +244,7 @@ class Inputs:
         return found
 
     @cached_property
-    def _loads(self) -> dict[str, Floats]:
+    def loads(self) -> dict[str, Floats]:
         """All but the week's mean, which they are relative to. One that is unknown is the last day's."""
         rows, levels = self.rows, [_level_feature(measure) for measure in self.encoding.levels]
         found = {
@@ -231,39 +256,35 @@ class Inputs:
             issue = rows.table["issue"].to_numpy()
             for back in steps_back(rows.interval_seconds):
                 found[f"{back} back"] = self.relative(self._winsorised(rows.recent[issue, back]))
-        return {name: _filled(values, self.anchors[-1]) for name, values in found.items()}
+        return {name: _filled(values, self.anchors[2]) for name, values in found.items()}
 
     @cached_property
     def _temperatures(self) -> dict[str, Singles]:
-        """In tens of degrees from the usual. One that is unknown is taken as the last day's mean."""
-        usual = self.encoding.mean_temperature
-        stand_in = self._column("temperature_observed_mean_24h", usual)
-        return {
-            name: _single((_filled(self.rows.column(name), stand_in) - usual) / DEGREES_PER_UNIT)
-            for name in self.encoding.temperatures
-        }
+        """In tens of degrees from the usual."""
+        degrees = self.encoding.imputer.temperatures(self.rows)
+        return {name: _single(values / DEGREES_PER_UNIT) for name, values in degrees.items()}
 
     @cached_property
     def _others(self) -> dict[str, Singles]:
         return {
-            name: _single(_EXTRA_SIZE * ((self._column(name, mean) - mean) / spread).clip(-5, 5))
+            name: _single(_EXTRA_SIZE * ((self.column(name, mean) - mean) / spread).clip(-5, 5))
             for name, (mean, spread) in self.encoding.others.items()
         }
 
     @cached_property
     def _seasons(self) -> list[Singles]:
-        return list(_SEASONS[:, self._column("day_of_year").astype(np.intp)])
+        return list(_SEASONS[:, self.column("day_of_year").astype(np.intp)])
 
     @cached_property
-    def _is_day_off(self) -> Floats:
-        return np.maximum(self._column("is_holiday"), self._column("is_weekend"))
+    def is_day_off(self) -> Floats:
+        return np.maximum(self.column("is_holiday"), self.column("is_weekend"))
 
     @cached_property
     def _days(self) -> list[Singles]:
         """Flags for the kind of day, and for the kinds that the lags fell on."""
-        rows, weekday, day = self.rows, self._column("weekday"), self._column("day_of_year")
-        holiday, midweek = self._column("is_holiday"), 1 - self._column("is_weekend")
-        working = 1 - self._is_day_off
+        rows, weekday, day = self.rows, self.column("weekday"), self.column("day_of_year")
+        holiday, midweek = self.column("is_holiday"), 1 - self.column("is_weekend")
+        working = 1 - self.is_day_off
         lagged = [
             rows.column(name)
             for name, definition in self._definitions.items()
@@ -278,7 +299,7 @@ class Inputs:
         ]
         flags: Columns = [
             *(weekday == n for n in range(1, 8)),
-            *(holiday, self._column("is_bridge_day"), *lagged, *year_end),
+            *(holiday, self.column("is_bridge_day"), *lagged, *year_end),
             *(flag * midweek for flag in (holiday, *named)),
             *(flag * working for flag in (*lagged, year_end[2])),
             utc_offsets(rows) == self.encoding.utc_offset,
@@ -289,7 +310,7 @@ class Inputs:
     def _zeros(self) -> Floats:
         return np.zeros(len(self.rows))
 
-    def _column(self, name: str, default: float = 0.0) -> Floats:
+    def column(self, name: str, default: float = 0.0) -> Floats:
         """A feature, or the default where it is unknown or not among those to use."""
         if not self.rows.has(name):
             return self._zeros + default

@@ -36,6 +36,8 @@ class _Schedule:
 
 
 _FIT = _Schedule(0, learning_rate=0.006, weight_decay=0.05, half_life=260 * WEEK_MICROSECONDS)
+_FURTHER = replace(_FIT, learning_rate=0.004)
+_FIRST_SHARE = 0.5  # Of the steps.
 _FINE_TUNE = _Schedule(12, learning_rate=0.001, weight_decay=0.0, half_life=26 * WEEK_MICROSECONDS)
 
 
@@ -48,13 +50,20 @@ class Network:
     seed: int
 
     @staticmethod
-    def fit(examples: Examples, seed: int) -> "Network":
-        random, (count, width) = np.random.default_rng(seed), examples.inputs.shape
+    def fit(examples: Examples, count: int, seed: int) -> "Network":
+        """The first part of its training, on the first `count` labels to arrive."""
+        random, width = np.random.default_rng(seed), examples.inputs.shape[1]
+        rows = examples.times.arrivals[:count]
         weights = np.zeros((width + 2) * HIDDEN_UNITS + 1, np.float32)
         _layers(weights)[0][:-1] = random.normal(size=(width, HIDDEN_UNITS)) / np.sqrt(width)
-        steps = int(np.clip(count * _EPOCHS // BATCH_SIZE, _FEWEST_STEPS, _MOST_STEPS))
-        untrained = Network(weights, max(float(examples.labels.std()), 1e-9), seed)
-        return untrained._train(examples, examples.times.arrivals, replace(_FIT, steps=steps))
+        untrained = Network(weights, max(float(examples.labels[rows].std()), 1e-9), seed)
+        steps = int(_FIRST_SHARE * _steps(examples))
+        return untrained._train(examples, rows, replace(_FIT, steps=steps))
+
+    def fitted_further(self, examples: Examples) -> "Network":
+        """After the rest of its training, on all rows."""
+        steps = int((1 - _FIRST_SHARE) * _steps(examples))
+        return self._train(examples, examples.times.arrivals, replace(_FURTHER, steps=steps))
 
     def walk_forward(self, examples: Examples, updates: Integers) -> "NetworkHistory":
         """Fine-tunes, at each update with new labels, on all that have arrived since the fit."""
@@ -138,6 +147,10 @@ def huber_gradient(weights: Singles, inputs: Singles, labels: Singles) -> Single
     of_hidden_layer[-1] = np.ones(len(inputs), weights.dtype) @ by_unit
     of_hidden_layer *= _layers(weights)[1][:-1].T
     return gradient
+
+
+def _steps(examples: Examples) -> int:
+    return int(np.clip(len(examples.labels) * _EPOCHS // BATCH_SIZE, _FEWEST_STEPS, _MOST_STEPS))
 
 
 def _layers(weights: Singles) -> tuple[Singles, Singles]:

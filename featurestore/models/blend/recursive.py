@@ -16,6 +16,7 @@ from featurestore.models.blend.ridge import (
     OnlineRegression,
     Ridge,
     WeightHistory,
+    likeliest_penalty,
     pooling_term,
 )
 from featurestore.models.blend.timeline import Examples
@@ -103,9 +104,14 @@ class RecursiveRidge(OnlineRegression):
         return RecursiveRidge(roots, mean_sums, weights, float(penalty), int(at))
 
 
-def replay_ridge(examples: Examples, updates: Integers) -> tuple[RecursiveRidge, WeightHistory]:
-    """Fits a ridge by walking forward. Gives it as it ends, and the weights that it had on the way."""
-    ridge = Ridge.tuned_to(examples)
+def replay_ridge(
+    examples: Examples, updates: Integers, penalty: float | None = None
+) -> tuple[RecursiveRidge, WeightHistory]:
+    """Fits a ridge by walking forward. Gives it as it ends, and the weights that it had on the way.
+
+    Without a penalty, it takes the likeliest.
+    """
+    ridge = Ridge.empty(examples, penalty or likeliest_penalty(examples))
     history = ridge.walk_forward(examples, updates)
     return RecursiveRidge.of(ridge, history.weights[-1]), history
 

@@ -64,20 +64,9 @@ class Ridge(OnlineRegression):
     at: int
 
     @staticmethod
-    def tuned_to(examples: Examples) -> "Ridge":
-        """An empty ridge whose penalty maximises the marginal likelihood of these labels."""
+    def empty(examples: Examples, penalty: float) -> "Ridge":
         groups, width = examples.times.groups, examples.inputs.shape[1] + 1
-        sums = np.zeros((groups, width, width))
-        _add_products(sums, examples, examples.times.arrivals)
-        eigenvalues, eigenvectors = np.linalg.eigh(sums[:, :-1, :-1])
-        projected = np.einsum("gij,gi->gj", eigenvectors, sums[:, :-1, -1])
-        penalised = eigenvalues.clip(0) + _PENALTIES[:, None, None]
-        residual = (sums[:, -1, -1] - (projected**2 / penalised).sum(axis=2)).clip(1e-12)
-        counts = np.bincount(examples.times.group, minlength=groups)
-        complexity = np.log(penalised / _PENALTIES[:, None, None]).sum(axis=2)
-        likeliest = _PENALTIES[(counts * np.log(residual) + complexity).sum(axis=1).argmin()]
-        start = int(examples.times.issued.min())
-        return Ridge(np.zeros_like(sums), _PENALTY_SHARE * float(likeliest), start)
+        return Ridge(np.zeros((groups, width, width)), penalty, int(examples.times.issued.min()))
 
     def add(self, at: int, examples: Examples, rows: Integers) -> None:
         self.sums *= 0.5 ** ((at - self.at) / HALF_LIFE)
@@ -94,6 +83,20 @@ class Ridge(OnlineRegression):
         weights = np.asarray(np.linalg.solve(gram, moments[:, :, None])[:, :, 0], dtype=np.float64)
         diagonal[:] = plain
         return weights
+
+
+def likeliest_penalty(examples: Examples) -> float:
+    """The penalty that maximises the marginal likelihood of these labels."""
+    sums, times = Ridge.empty(examples, 0).sums, examples.times
+    _add_products(sums, examples, times.arrivals)
+    eigenvalues, eigenvectors = np.linalg.eigh(sums[:, :-1, :-1])
+    projected = np.einsum("gij,gi->gj", eigenvectors, sums[:, :-1, -1])
+    penalised = eigenvalues.clip(0) + _PENALTIES[:, None, None]
+    residual = (sums[:, -1, -1] - (projected**2 / penalised).sum(axis=2)).clip(1e-12)
+    counts = np.bincount(times.group, minlength=times.groups)
+    complexity = np.log(penalised / _PENALTIES[:, None, None]).sum(axis=2)
+    likeliest = _PENALTIES[(counts * np.log(residual) + complexity).sum(axis=1).argmin()]
+    return _PENALTY_SHARE * float(likeliest)
 
 
 def pooling_term(mean_sums: Floats, penalty: float, groups: int) -> Floats:

@@ -1,8 +1,9 @@
 """When each row is issued and when its label arrives: all that decides what may be learned when."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -24,6 +25,11 @@ class Issues:
     group: Integers
     groups: int
 
+    def pooled(self, into: Integers | None = None) -> Self:
+        """With groups merged: `into` has each one's new number. By default all become one."""
+        into = np.zeros(self.groups, np.int64) if into is None else into
+        return replace(self, group=into[self.group], groups=int(into.max()) + 1)
+
     def by_update(self, updates: Integers) -> Iterator[tuple[int, Integers]]:
         """The number of each update, with the rows for which it is the last at or before issue."""
         last = np.maximum(updates.searchsorted(self.issued, "right") - 1, 0)
@@ -38,7 +44,7 @@ class Timeline(Issues):
 
     known: Integers
 
-    def __getitem__(self, rows: Flags | Integers) -> "Timeline":
+    def __getitem__(self, rows: Flags | Integers | slice) -> "Timeline":
         return Timeline(self.issued[rows], self.group[rows], self.groups, self.known[rows])
 
     def then(self, later: "Timeline") -> "Timeline":
@@ -56,6 +62,12 @@ class Timeline(Issues):
     def arrivals(self) -> Integers:
         """The rows in the order that their labels arrive."""
         return np.argsort(self.known, kind="stable")
+
+    @property
+    def rows_a_group_day(self) -> float:
+        """How many labels a group gets on a day that it gets any. They err together."""
+        days = self.known // DAY_MICROSECONDS
+        return len(days) / len(np.unique(days * self.groups + self.group))
 
     def arrived_by(self, times: Integers) -> Integers:
         """How many labels are known at each time."""
@@ -89,3 +101,6 @@ class Examples:
     inputs: np.ndarray
     labels: Floats
     times: Timeline
+
+    def __getitem__(self, rows: slice) -> "Examples":
+        return Examples(self.inputs[rows], self.labels[rows], self.times[rows])

@@ -1,0 +1,45 @@
+"""When the blend learns: in a fit's walk through the end of its history, and after the cut-off."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featurestore.models.blend.timeline import DAY_MICROSECONDS, WEEK_MICROSECONDS, Timeline
+from featurestore.models.rows import Integers
+
+_REPLAYED_SHARE, _LONGEST_REPLAY, _REPLAY_UPDATES = 0.6, 52 * WEEK_MICROSECONDS, 17
+_NEW_SHARE = 0.01  # Of the history. An update is due when that much of it is new.
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A fit's walk forward through its last `rows`, which are issued from the first update on.
+
+    The last update is when all of the fit's labels are known.
+    """
+
+    updates: Integers
+    rows: slice
+
+    @staticmethod
+    def of(times: Timeline) -> "Replay":
+        last, end = times.issued[-1], times.known.max()
+        span = int(min(_REPLAYED_SHARE * (last - times.issued[0]), _LONGEST_REPLAY))
+        step = max(span // _REPLAY_UPDATES, DAY_MICROSECONDS)
+        updates = np.append(np.arange(last - span, end, step), end)
+        return Replay(updates, slice(int(times.issued.searchsorted(updates[0])), None))
+
+    @property
+    def start(self) -> int:
+        return int(self.updates[0])
+
+
+def updates_after(cut_off: int, until: int, start: int) -> Integers:
+    """From the cut-off on: daily while the history since `start` is short, and at last weekly."""
+    updates = [cut_off]
+    while True:
+        days = int(_NEW_SHARE * (updates[-1] - start) / DAY_MICROSECONDS)
+        due = updates[-1] + min(max(days, 1), 7) * DAY_MICROSECONDS
+        if due > until:
+            return np.array(updates)
+        updates.append(due)
