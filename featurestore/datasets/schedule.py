@@ -17,11 +17,10 @@ def issues(task: Task, grid: Grid, years: range) -> pl.DataFrame:
         for year in (years.start, years.stop)
     )
     tick, issued_at = pl.int_range(first, end), pl.col("issued_at")
-    if task.issue.after_midnight:
-        clock = (tick * DAY + task.issue.after_midnight) * MICROSECONDS
-        times = moment_of(clock, grid.zone, if_skipped=HOUR)
-    else:
-        times = ticks.start(tick)
+    clocks = [(tick * DAY + seconds) * MICROSECONDS for seconds in task.issue.after_midnight]
+    times = [moment_of(clock, grid.zone, if_skipped=HOUR) for clock in clocks] or [
+        ticks.start(tick)
+    ]
 
     def after(seconds: int) -> pl.Expr:
         if grid.seconds > HOUR:  # These intervals follow the clock, so the horizon must too.
@@ -29,13 +28,20 @@ def issues(task: Task, grid: Grid, years: range) -> pl.DataFrame:
             return moment_of(clock, grid.zone, if_skipped=HOUR)
         return issued_at + seconds * MICROSECONDS
 
-    if ahead := task.horizon.days_ahead:
+    if (ahead := task.horizon.days_ahead) is not None:
         days = Grid(DAY, grid.zone)
         opens, closes = (days.start(days.step(issued_at) + ahead + n) for n in (0, 1))
+        if ahead == 0 and grid.seconds < DAY:  # Of today, the intervals that are yet to start.
+            opens = issued_at
     else:
         opens, closes = after(task.horizon.start), after(task.horizon.end)
-    return pl.select(issued_at=times).select(
-        issued_at.cast(UTC_TIME),
-        first_step=grid.step(opens - 1) + 1,
-        end_step=grid.step(closes - 1) + 1,
+    scheduled = pl.concat(pl.select(issued_at=time) for time in times)
+    return (
+        scheduled.unique()
+        .sort(issued_at)
+        .select(
+            issued_at.cast(UTC_TIME),
+            first_step=grid.step(opens - 1) + 1,
+            end_step=grid.step(closes - 1) + 1,
+        )
     )

@@ -199,6 +199,9 @@ def _problems(rows: pl.DataFrame, series: list[str]) -> Iterator[str]:
 def _stored(results: Results, issued: Issued, rows: pl.DataFrame) -> Issued:
     """The forecast with its number; or, if it cannot be stored, with a warning that says so."""
     record = rows.drop("local_time", "hour_ending").with_columns(
+        role=pl.lit("issued"),
+        model_forecast="forecast",
+        unit=pl.lit(issued.unit),
         task=pl.lit(issued.task),
         weather=pl.lit(issued.weather),
         run_id=issued.run_id,

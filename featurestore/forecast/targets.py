@@ -13,7 +13,7 @@ _NEAR = timedelta(days=2)
 
 
 def nearest_targets(problem: Problem, at: datetime) -> pl.DataFrame:
-    """(series, scheduled_at, target_at, local_time, hour_ending), each series in its own zone."""
+    """(series, scheduled_at, target_at, local_time, hour_ending, local_date), in each own zone."""
     years, parts = range((at - _NEAR).year, (at + _NEAR).year + 1), []
     for zone in sorted({problem.zones[name] for name in problem.series}):
         grid = Grid(problem.interval_seconds, zone)
@@ -31,6 +31,7 @@ def nearest_targets(problem: Problem, at: datetime) -> pl.DataFrame:
                 .dt.convert_time_zone(zone)
                 .dt.to_string("%Y-%m-%dT%H:%M%:z"),
                 hour_ending=hour_ending(start, zone),
+                local_date=start.cast(UTC_TIME).dt.convert_time_zone(zone).dt.date(),
             )
         )
         series = pl.DataFrame({"series": [s for s in problem.series if problem.zones[s] == zone]})

@@ -13,6 +13,7 @@ _UNITS = {
     **dict.fromkeys(("w", "week", "weeks"), 7 * DAY),
 }
 _PART = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
+_CLOCK = r"([01]?\d|2[0-3]):([0-5]\d)(:00)?"
 _LONGEST = 50 * 366 * DAY
 
 
@@ -56,21 +57,26 @@ def spell(seconds: int) -> str:
 
 
 class Schedule(Written):
-    """When forecasts are issued: at a local time each day (`10:00`), or `every 1h`."""
+    """When forecasts are issued: at local times each day (`10:00`, `06:00, 18:00`), or `every 1h`.
+
+    `after_midnight` has those times in seconds, and is empty for the second kind.
+    """
 
     def __init__(self, text: str) -> None:
         written = text.strip().lower()
-        if clock := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", written):
-            hour, minute = int(clock[1]), int(clock[2])
-            self.every, self.after_midnight = DAY, hour * HOUR + minute * 60
-            self.text = f"{hour:02}:{minute:02}"
-        elif written.startswith("every "):
+        clocks = [re.fullmatch(_CLOCK, part.strip()) for part in written.split(",")]
+        self.after_midnight = sorted({int(c[1]) * HOUR + int(c[2]) * 60 for c in clocks if c})
+        if all(clocks):
+            self.every = DAY
+            self.text = ", ".join(f"{s // HOUR:02}:{s // 60 % 60:02}" for s in self.after_midnight)
+        elif written.startswith("every ") and "," not in written:
             period = Duration(written.removeprefix("every "))
             check_divides_day(period)
-            self.every, self.after_midnight = period.seconds, 0
-            self.text = f"every {period}"
+            self.every, self.text = period.seconds, f"every {period}"
         else:
-            raise ValueError(f'"{text}" is not a schedule. Write it like "10:00" or "every 1h"')
+            raise ValueError(
+                f'"{text}" is not a schedule. Write it like "10:00", ["06:00", "18:00"] or "every 1h"'
+            )
 
 
 class Horizon(Written):
@@ -78,9 +84,9 @@ class Horizon(Written):
 
     def __init__(self, text: str) -> None:
         written = text.strip().lower()
-        self.days_ahead = {"tomorrow": 1, "yesterday": -1}.get(written, 0)
-        self.looks_back = self.days_ahead < 0
-        if self.days_ahead:
+        self.days_ahead = {"tomorrow": 1, "today": 0, "yesterday": -1}.get(written)
+        self.looks_back = written == "yesterday"
+        if self.days_ahead is not None:
             self.start, self.end, self.text = 0, 2 * DAY + HOUR, written
             return
         start, _, end = written.rpartition("..")
@@ -88,7 +94,7 @@ class Horizon(Written):
             self.start, self.end = Duration(start or "0h").seconds, Duration(end).seconds
         except ValueError:
             raise ValueError(
-                f'"{text}" is not a horizon. Write it like "tomorrow", "36h" or "24h..48h"'
+                f'"{text}" is not a horizon. Write it like "tomorrow", "today", "36h" or "24h..48h"'
             ) from None
         if self.start >= self.end:
             raise ValueError(f'"{text}" holds no time. Make it end after it starts')

@@ -9,7 +9,7 @@ from typing import Any, TypeGuard, TypeVar, get_args, get_origin
 import msgspec
 
 from featurestore.errors import UserError, suggest
-from featurestore.project.durations import Written
+from featurestore.project.durations import Schedule, Written
 from featurestore.project.schema import Project, Section
 
 PROJECT_FILE = "featurestore.toml"
@@ -82,6 +82,8 @@ def _is_section(shape: object) -> TypeGuard[type[Section]]:
 def _written(shape: type, value: object) -> object:
     if isinstance(value, shape):
         return value
+    if shape is Schedule and isinstance(value, list):
+        value = ", ".join(map(str, value))
     if not issubclass(shape, Written) or not isinstance(value, str | int | time):
         raise TypeError("expected text in quotes")
     return shape(str(value))  # type: ignore[call-arg]

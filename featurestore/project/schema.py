@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct, structs
 
+from featurestore.errors import suggest
 from featurestore.project.addresses import check_origin
 from featurestore.project.durations import DAY, Duration, Horizon, Schedule, check_divides_day
 from featurestore.project.services import (
@@ -274,6 +275,24 @@ class Region(Section, frozen=True, kw_only=True):
         return self.stations
 
 
+class Total(Section, frozen=True, kw_only=True):
+    """[total.NAME]: a series that is the sum of others, each times its factor."""
+
+    key: str
+    of: list[str | int] | dict[str, Annotated[float, Meta(ge=-1e12, le=1e12)]]
+
+    def __post_init__(self) -> None:
+        if not self.of:
+            raise ValueError('of is empty. Name the parts, like of = ["north", "feeder_*"]')
+        if 0 in self.factors.values():
+            raise ValueError("a factor of 0 adds nothing. Leave that part out")
+
+    @property
+    def factors(self) -> dict[str, float]:
+        """Each name or pattern, with its factor."""
+        return self.of if isinstance(self.of, dict) else dict.fromkeys(as_list(self.of), 1.0)
+
+
 class Task(Section, frozen=True, kw_only=True):
     """[task.NAME]: when forecasts are issued, for which times, and how they are tested."""
 
@@ -306,6 +325,25 @@ class Task(Section, frozen=True, kw_only=True):
     def chosen_series(self) -> list[str]:
         """The series that the task names; empty for all of them."""
         return [str(name) for name in as_list(self.series)]
+
+
+class Output(Section, frozen=True, kw_only=True):
+    """[output.NAME]: a file that each issued forecast writes, from a query over its rows."""
+
+    key: str
+    query: str
+    path: str
+    task: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.path.lower().endswith((".csv", ".xlsx", ".parquet", ".json")):
+            raise ValueError(
+                "path must end in .csv, .xlsx, .parquet or .json, which sets its format"
+            )
+        if re.search(r"[{}]", self.path.replace("{date}", "")):
+            raise ValueError(
+                "path can only have {date} in braces, for the first local day forecast"
+            )
 
 
 class Features(Section, frozen=True, kw_only=True):
@@ -358,7 +396,9 @@ class Project(Section, frozen=True, kw_only=True):
     load_forecast: dict[str, LoadForecastSource] = {}
     known_ahead: dict[str, KnownAheadSource] = {}
     region: dict[str, Region] = {}
+    total: dict[str, Total] = {}
     task: dict[str, Task] = {}
+    output: dict[str, Output] = {}
     # No keys of the file: a build adds the users' features, and why any were held back.
     custom: tuple[CustomFeature, ...] = ()
     held_back: tuple[str, ...] = ()
@@ -382,6 +422,21 @@ class Project(Section, frozen=True, kw_only=True):
         for span in (*self.features.lags, *self.features.windows):
             if span.seconds % self.interval.seconds:
                 raise ValueError(f'"{span}" in [features] is not a whole number of intervals')
+        self._check_outputs()
+
+    def _check_outputs(self) -> None:
+        forecasting = [task.key for task in self.task.values() if task.threshold is None]
+        for output in self.output.values():
+            if output.task not in forecasting and (output.task or len(forecasting) > 1):
+                raise ValueError(
+                    f'[output.{output.key}] must say whose forecasts write it, with task = "NAME". '
+                    + suggest(output.task or "", forecasting)
+                )
+        if len({output.path for output in self.output.values()}) < len(self.output):
+            raise ValueError("two outputs have the same path. Give each its own")
+
+    def outputs_of(self, task: str) -> list[Output]:
+        return [output for output in self.output.values() if output.task in (None, task)]
 
     def sources(self) -> Iterator[Source]:
         yield from self.load.values()

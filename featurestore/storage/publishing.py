@@ -22,6 +22,8 @@ LOCK_WAIT_SECONDS = 30.0
 RENAME_TRIES = 50
 _OLD_LOG = "replaced.log"
 
+CopyFile = Callable[[Path, Path], object]
+
 
 @contextmanager
 def sole_writer(path: Path) -> Iterator[None]:
@@ -50,12 +52,14 @@ def sole_writer(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def publishing(path: Path, file_format: FileFormat) -> Iterator[Connection]:
+def publishing(
+    path: Path, file_format: FileFormat, copy_file: CopyFile = shutil.copy
+) -> Iterator[Connection]:
     """A copy of the file that replaces it if all goes well. Call this as its `sole_writer`."""
     folder = _beside(path, ".draft")
     folder.mkdir()
     try:
-        with _draft(path, folder, file_format, shutil.copy) as db:
+        with _draft(path, folder, file_format, copy_file) as db:
             yield db
             db.execute("checkpoint")
         _replace(folder / path.name, path)
@@ -103,25 +107,32 @@ def _link(path: Path, folder: Path) -> Path:
 
 @contextmanager
 def _draft(
-    path: Path, folder: Path, file_format: FileFormat, copy_file: Callable[[Path, Path], object]
+    path: Path, folder: Path, file_format: FileFormat, copy_file: CopyFile
 ) -> Iterator[Connection]:
     """A connection to a copy of the file in `folder`, or to a new file there."""
     copy = folder / path.name
     is_new = not path.exists()
-    with connect() as db:
-        if not is_new:
+    if not is_new:
+        with connect() as db:
             attach(db, path, "original", file_format)  # Refuses a newer or locked file.
             copy_file(path, copy)
             with suppress(FileNotFoundError):  # The commits of a client that edited it and crashed.
                 copy_file(_beside(path, ".wal"), _beside(copy, ".wal"))
-            db.execute("detach original")
-        limit_memory(db)
-        spill_to(db, folder / "spill")
-        # A draft that fails is thrown away, so it needs no log to recover from.
-        options = "storage_version 'v1.4.0', recovery_mode 'no_wal_writes'"
-        db.execute(f"attach {literal(copy)} as store ({options}); use store")
+    with open_draft(copy) as db:
         if is_new:
             db.execute(statement(file_format.schema, version=file_format.version))
+        yield db
+
+
+@contextmanager
+def open_draft(file: Path) -> Iterator[Connection]:
+    """A connection that may write a file which nobody reads yet."""
+    with connect() as db:
+        limit_memory(db)
+        spill_to(db, file.with_name("spill"))
+        # A draft that fails is thrown away, so it needs no log to recover from.
+        options = "storage_version 'v1.4.0', recovery_mode 'no_wal_writes'"
+        db.execute(f"attach {literal(file)} as store ({options}); use store")
         yield db
 
 

@@ -15,5 +15,6 @@ select
     (r.run_id, s.model) in (from promoted) as is_promoted
 from results.runs as r
 join results.scores as s using (run_id)
+where coalesce(s.kind, 'series') = 'series'  -- No mean mixes a total with its parts.
 group by all
 order by r.run_id, s.weather, mae, s.model

@@ -2,14 +2,14 @@
 create table runs (
     run_id integer, task varchar, weather varchar, trained_at timestamptz, build_id integer,
     cut_off timestamptz, test_from date, test_to date, refit varchar, best_model varchar,
-    unit varchar, features json, schedule varchar, calendars json
+    unit varchar, features json, schedule varchar, calendars json, pruned_at timestamptz
 );
 
 create table scores (
     run_id integer, series varchar, model varchar, rows bigint,
     mae double, rmse double, mape double, mape_left_out bigint, wape double, bias double,
     pinball double, coverage double, peak_mae double, peak_hour_mae double, skill double,
-    weather varchar
+    weather varchar, kind varchar
 );
 
 create table models (
@@ -27,7 +27,17 @@ create table forecasts (
     issued_at timestamptz, scheduled_at timestamptz, target_at timestamptz,
     forecast double, fallback varchar, weather varchar,
     run_id integer, build_id integer, stored_at timestamptz,
-    q05 double, q10 double, q50 double, q90 double, q95 double, weather_run_age_hours double
+    q05 double, q10 double, q50 double, q90 double, q95 double, weather_run_age_hours double,
+    role varchar, model_forecast double, override varchar, local_date date, unit varchar
+);
+
+create table shadows (
+    task varchar, run_id integer, model varchar, started_at timestamptz, retired_at timestamptz
+);
+
+create table outputs (
+    forecast_id integer, task varchar, output varchar, path varchar,
+    written_at timestamptz, error varchar
 );
 
 create schema meta;
