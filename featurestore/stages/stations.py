@@ -76,8 +76,11 @@ class Panel:
         """The panel of those stations, with the others standing in for one that is silent or wild."""
         own = np.array([offsets.get(station, 0.0) for station in self.stations])
         levelled = self.values - own
-        common = _medians(levelled)[:, None]
-        levelled = np.where(np.abs(levelled - common) <= _LARGEST_DEPARTURE, levelled, common)
+        median = _medians(levelled)[:, None]
+        is_sound = np.abs(levelled - median) <= _LARGEST_DEPARTURE
+        common = _medians(np.where(is_sound, levelled, np.nan))[:, None]
+        common = np.where(np.isnan(common), median, common)
+        levelled = np.where(is_sound, levelled, common)
         columns = dict(zip(self.stations, levelled.T, strict=True))
         values = [
             columns.get(station, common[:, 0]) + offset for station, offset in offsets.items()

@@ -215,7 +215,9 @@ def test_a_series_that_is_too_short_for_its_model_has_quantiles_that_cover(guard
         for name, file in (("town", "load"), ("new", "new"))
     }
     guarded.set_up(load=sources, task=DAY_AHEAD).deliver(utc("2023-04-30"))
-    tested = guarded.store.train(models=["blend"], test_from="2023-03-22", save=False).predictions
+    tested = guarded.store.train(
+        models=["blend"], test_from="2023-03-22", test_to="2023-04-29", save=False
+    ).predictions
     rows = tested.filter(series="new", model="blend")
     assert labels(rows) == {"short_history"}
     assert 0.7 < rows["actual"].is_between(rows["q10"], rows["q90"]).mean() < 0.92
