@@ -58,6 +58,20 @@ def days(command: Command) -> Command:
     return first(last(command))
 
 
+def periods(command: Command) -> Command:
+    by = click.option(
+        "--by",
+        type=click.Choice(["day", "month", "year"], case_sensitive=False),
+        help="Give each local period's energy and peak, in place of the intervals.",
+    )
+    above = click.option(
+        "--above",
+        metavar="LOAD|record",
+        help="Add the chance that the peak exceeds this load, or the month's highest so far.",
+    )
+    return by(above(command))
+
+
 def project_store() -> Store:
     from featurestore.store import Store
 

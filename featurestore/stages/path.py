@@ -1,6 +1,6 @@
 """The one path from rows to forecasts, which backtests, classification and live forecasts share.
 
-    rows (reader.py) ─▶ guard (case.py) ─▶ model or fallback (here) ─▶ bands (bands.py)
+    rows (reader.py) ─▶ guard (case.py) ─▶ model or fallback (here) ─▶ bands and paths
 
 Work across series, such as scoring, and recording the outcome come after, on the frames that
 `forecast` gives.
@@ -25,6 +25,7 @@ from featurestore.stages.bands import is_unbelievable, persistence_quantiles, wi
 from featurestore.stages.case import Case
 from featurestore.stages.fallbacks import MISSING_INPUTS, NONE, Fallback, fallbacks_of, widening_of
 from featurestore.stages.norms import Norms
+from featurestore.stages.paths import error_ranks
 
 FEWEST_DAYS, FEWEST_ROWS = 7, 14
 _ANSWERS = ["actual", "label", "first_actual", "first_actual_at"]
@@ -46,16 +47,24 @@ def fit(model: Model, case: Case, missing: Fallback = NONE) -> Fitted | None:
 
 
 @single_threaded()
-def forecast(model: Model, cases: Iterable[tuple[Case, Fitted | None]]) -> pl.DataFrame:
+def forecast(
+    model: Model, cases: Iterable[tuple[Case, Fitted | None]], paths: bool = False
+) -> pl.DataFrame:
     """(series, issued_at, target_at, forecast, any quantiles, fallback) for the cases' asked rows.
 
-    Each case comes with its `fit`. The rows are sorted by those first three columns.
+    Each case comes with its `fit`. The rows are sorted by those first three columns. With
+    `paths`, a model that has quantiles also gives `ranks`; see `paths.py`.
     """
     requests, for_model = tee(
         request for case, fitted in cases for request in _requests(model, case, fitted)
     )
     answers = model.predict_batch((r.state, r.rows) for r in for_model if r.state is not None)
-    parts = [_finished(model, r, None if r.state is None else next(answers)) for r in requests]
+    parts = []
+    for request in requests:
+        part = _finished(model, request, None if request.state is None else next(answers))
+        if paths and model.quantile_levels:
+            part.hstack([_ranks(model, request)], in_place=True)
+        parts.append(part)
     if not parts:
         return pl.DataFrame()
     rows = pl.concat(parts, how="diagonal").sort(ROW_KEY, maintain_order=True)
@@ -128,3 +137,8 @@ def _finished(model: Model, request: _Request, answer: Forecast | None) -> pl.Da
         pl.Series("fallback", fallbacks_of(rows) | reasons),
     ]
     return pl.DataFrame(columns)
+
+
+def _ranks(model: Model, request: _Request) -> pl.Series:
+    past = None if request.state is None else model.past_errors(request.state)
+    return error_ranks(request.rows, past, request.norms.profile.longest_lead_hours)
