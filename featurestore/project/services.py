@@ -38,7 +38,9 @@ class Service:
 
 
 # Its files are documented to hold an observation within 24 hours. Later ones count as late.
-METEOSTAT = Service("Meteostat", "meteostat", Duration("24h"))
+METEOSTAT = Service("Meteostat", "meteostat", Duration("24h"), ("since",))
+# The reanalysis gains a day once a day, five days behind.
+ERA5 = Service("Open-Meteo", "open_meteo", Duration("7d"), ("since",), ("radiation",))
 # Global models typically take 4 to 6 hours to publish a run, and are sometimes late.
 OPEN_METEO = Service(
     "Open-Meteo", "open_meteo", Duration("8h"), ("model", "archive"), ("radiation",)
