@@ -58,6 +58,7 @@ class Project:
             "load_forecast",
             "known_ahead",
             "region",
+            "total",
             "task",
         )
         lines = [f"timezone = {as_toml(timezone)}"]

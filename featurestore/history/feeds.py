@@ -34,14 +34,10 @@ def read_feeds(
     db: Connection, project: Project, kind: Kind, deliveries: pl.DataFrame, times: BuildTimes
 ) -> Feeds:
     """The deliveries' values, each from its `since` on."""
-    settings = pl.DataFrame(
-        [_settings(source, project, kind) for source in project.sources()],
-        schema_overrides={"max_age": pl.Int64},
-    )
     table = (
         deliveries.group_by("name", "measure", "source")
         .agg(pl.all("is_copy"))
-        .join(settings, on="source")
+        .join(source_settings(project, kind), on="source")
         .sort("name", "measure", "source")
         .with_row_index("feed")
         .with_columns(
@@ -81,6 +77,13 @@ def tracks_of(table: pl.DataFrame) -> pl.DataFrame:
 def longest_max_age() -> pl.Expr:
     """The longest `max_age` of a track's sources; null if any of them has none."""
     return pl.when(pl.col("max_age").null_count() == 0).then(pl.max("max_age")).alias("max_age")
+
+
+def source_settings(project: Project, kind: Kind) -> pl.DataFrame:
+    return pl.DataFrame(
+        [_settings(source, project, kind) for source in project.sources()],
+        schema_overrides={"max_age": pl.Int64},
+    )
 
 
 def _settings(source: Source, project: Project, kind: Kind) -> dict[str, object]:

@@ -21,7 +21,7 @@ def load_history(feeds: Feeds, grid: Grid, project: Project, events: pl.DataFram
         is_marker = (pl.col("value") * feeds.setting("divisor")).round(4).is_in(MARKERS)
         wild |= is_marker & pl.lit(is_wild(versions, grid, NOT_BELOW_USUAL))
     wild &= feeds.setting("is_main")
-    excluded, vouched = (_during(events, action, feeds, grid) for action in ("exclude", "vouch"))
+    excluded, vouched = (during(events, action, feeds, grid) for action in ("exclude", "vouch"))
     is_suspect = pl.col("value").is_not_null() & (excluded | (wild & ~vouched))
     return with_gaps_filled(versions.with_columns(suspect=is_suspect), grid)
 
@@ -48,7 +48,7 @@ def _with_units(values: pl.DataFrame, feeds: Feeds, project: Project) -> pl.Data
     )
 
 
-def _during(events: pl.DataFrame, action: str, feeds: Feeds, grid: Grid) -> pl.Expr:
+def during(events: pl.DataFrame, action: str, feeds: Feeds, grid: Grid) -> pl.Expr:
     """Whether a version's interval overlaps such an event of its series."""
     periods = (
         events.filter(action=action)

@@ -13,7 +13,7 @@ from featurestore.features.derived import refuse_unknown_inputs
 from featurestore.pipeline.custom import Changed, CustomBuild, Shelf
 from featurestore.pipeline.fingerprints import Recipes, store_recipes
 from featurestore.pipeline.inputs import BEGINNING, Since
-from featurestore.pipeline.places import write_issues, write_series, write_stations
+from featurestore.pipeline.places import write_issues, write_series, write_stations, write_totals
 from featurestore.pipeline.plan import Plan
 from featurestore.pipeline.recompute import LOAD_LOOKBACK, recompute, series_feeds, station_feeds
 from featurestore.pipeline.report import BuildReport
@@ -65,6 +65,7 @@ def derive_tables(db: Connection, plan: Plan) -> Tallies:
         )
         tallies = recompute(db, plan.inputs, areas, plan.regions, list(_batches(plan)))
     write_series(db, project, areas)
+    write_totals(db, plan.inputs.totals)
     if plan.regions:
         write_stations(db, areas)
     if days:
@@ -109,6 +110,8 @@ def _batches(plan: Plan) -> Iterator[tuple[str, Since]]:
         .agg((pl.col("value_count") * share).sum())
         .rows()
     )
+    for name, terms in plan.inputs.totals.sums.items():
+        sizes[name] = max(sizes.get(part, 0) for part in terms) or VALUES_PER_BATCH
     for zone in sorted({zone_of.get(name, default_zone) for name in since}):
         names = sorted(name for name in since if zone_of.get(name, default_zone) == zone)
         for batch in in_batches({name: sizes.get(name, 0) for name in names}, VALUES_PER_BATCH):

@@ -80,8 +80,11 @@ def recipes_of(inputs: Inputs, areas: list[Area], years: range, ledger: Ledger) 
         ]
         recipes["region", area.name] = fingerprint(area.place.zone, stations, area.unweighted)
         for name in area.series:
-            own = [settings[source] for source in sources[True, name]]
+            own = [settings[source] for source in sources.get((True, name), [])]
             recipes["series", name] = fingerprint(
                 area.place.zone, project.unit, own, events.get(name), events.get(None)
             )
+    for name, terms in inputs.totals.sums.items():
+        parts = [recipes["series", part] for part in terms]
+        recipes["series", name] = fingerprint(recipes["series", name], terms, parts)
     return recipes

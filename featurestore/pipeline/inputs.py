@@ -6,9 +6,11 @@ import polars as pl
 
 from featurestore.features.catalog import catalog
 from featurestore.features.definitions import Feature
+from featurestore.features.totals import Totals, resolve_totals
 from featurestore.history.build_times import BuildTimes
 from featurestore.history.feeds import Feeds, read_feeds
 from featurestore.history.grid import MICROSECONDS
+from featurestore.history.sums import summed_feeds
 from featurestore.project import DAY, SERIES_KINDS, Kind, Project
 from featurestore.raw.deliveries import current_deliveries
 from featurestore.raw.ledger import Ledger
@@ -31,6 +33,7 @@ class Inputs:
     deliveries: pl.DataFrame
     times: BuildTimes
     events: pl.DataFrame
+    totals: Totals
 
     def feeds(self, db: Connection, kind: Kind, since: Since) -> Feeds | None:
         """The values of these series or stations, each from its time on. None if they have none."""
@@ -41,6 +44,15 @@ class Inputs:
         if deliveries.is_empty():
             return None
         return read_feeds(db, self.project, kind, deliveries, self.times)
+
+    def summed(self, db: Connection, since: Since) -> Feeds:
+        """The values of these sums, each from its time on. Their parts' history must be stored."""
+        terms = pl.DataFrame(
+            [(name, *term, at) for name, at in since.items() for term in self.totals.sums[name].items()],
+            {"name": pl.String, "part": pl.String, "factor": pl.Float64, "since": pl.Int64},
+            orient="row",
+        )
+        return summed_feeds(db, self.project, terms, self.deliveries)
 
 
 def read_inputs(db: Connection, project: Project, ledger: Ledger) -> Inputs:
@@ -53,9 +65,16 @@ def read_inputs(db: Connection, project: Project, ledger: Ledger) -> Inputs:
         select series, epoch_us(starts_at) as starts_at, epoch_us(ends_at) as ends_at, action
         from raw.events where build_id = :build_id order by all"""
     events = frame(db, query, build_id=ledger.build_id)
-    deliveries = _awaited(_shared_out(current_deliveries(db, project, ledger), project))
+    deliveries = current_deliveries(db, project, ledger)
+    series = delivered_series(deliveries)
+    totals = resolve_totals(project, series)
+    deliveries = _awaited(_shared_out(deliveries, project, [*sorted(series), *totals.sums]))
     times = BuildTimes.of(built, idle)
-    return Inputs(project, catalog(project), ledger.build_id, deliveries, times, events)
+    return Inputs(project, catalog(project), ledger.build_id, deliveries, times, events, totals)
+
+
+def delivered_series(deliveries: pl.DataFrame) -> set[str]:
+    return set(deliveries.filter(kind="load", measure="load")["name"].unique())
 
 
 def _awaited(deliveries: pl.DataFrame) -> pl.DataFrame:
@@ -71,11 +90,11 @@ def _awaited(deliveries: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _shared_out(deliveries: pl.DataFrame, project: Project) -> pl.DataFrame:
+def _shared_out(deliveries: pl.DataFrame, project: Project, names: list[str]) -> pl.DataFrame:
     """An input that names no series is delivered to each. To all but the first, it `is_copy`."""
     labels = [source.label for source in project.known_ahead.values() if source.is_for_all_series]
     is_shared = pl.col("source").is_in(pl.Series(labels, dtype=pl.String).implode())
-    series = deliveries.filter(kind="load", measure="load").select(pl.col("name").unique().sort())
+    series = pl.DataFrame({"name": names}, {"name": pl.String})
     copies = deliveries.filter(is_shared).drop("name")
     copies = copies.join(series.with_columns(is_copy=pl.int_range(pl.len()) > 0), how="cross")
     own = deliveries.filter(~is_shared).with_columns(is_copy=False)

@@ -13,6 +13,7 @@ from featurestore.history.feeds import Feeds, longest_max_age
 from featurestore.history.grid import UTC_TIME, Grid
 from featurestore.history.load import forecast_history, load_history
 from featurestore.history.station_mean import MEANS, regional_means
+from featurestore.history.sums import summed_history
 from featurestore.history.versions import with_withdrawals
 from featurestore.history.weather import (
     forecast_at_stations,
@@ -111,7 +112,10 @@ def _coded(names: pl.Series) -> pl.Series:
 
 @dataclass(frozen=True)
 class SeriesBatch:
-    """Series of one time zone. Without a `load` edge they have left the project, and get no rows."""
+    """Series of one time zone. Without a `load` edge they have left the project, and get no rows.
+
+    Either sources deliver them all, or they `are_sums`.
+    """
 
     project: Project
     build_id: int
@@ -119,20 +123,25 @@ class SeriesBatch:
     feeds: dict[Kind, Feeds]
     load: Edge | None
     energy: Edge | None
+    are_sums: bool
 
     def new_rows(self) -> NewRows:
         found, edge = NewRows(), self.load
         if edge is None:
             return found
         feeds = self.feeds["load"]
-        found.tallies.count_values(self.feeds, self.build_id)
+        delivered = {k: own for k, own in self.feeds.items() if k != "load" or not self.are_sums}
+        found.tallies.count_values(delivered, self.build_id)
         starts = edge.tracks.select("name", "since_step").unique()
         for own in (self.feeds[kind] for kind in AHEAD_KINDS if kind in self.feeds):
             versions = forecast_history(own, edge.grid, self.project).rename({"feed": "track"})
             tracks = own.table.select("name", measure="source")
             ahead = replace(edge, tracks=tracks.join(starts, "name", "left", maintain_order="left"))
             found.tables.append(ahead.history_table(ahead.after(versions)))
-        history = load_history(feeds, edge.grid, self.project, self.events)
+        if self.are_sums:
+            history = summed_history(feeds, edge.grid, self.events)
+        else:
+            history = load_history(feeds, edge.grid, self.project, self.events)
         found.tallies.count_suspects(history, feeds.tracks, self.build_id)
         found.tables += edge.tables(history)
         if self.energy:

@@ -1,9 +1,10 @@
-"""The tables that say where each series is: its region, its stations and its tasks' issue times."""
+"""The tables that say where each series is: its region, stations and totals, and its tasks' issue times."""
 
 import polars as pl
 
 from featurestore.datasets.schedule import issues
 from featurestore.features.calendar import Place
+from featurestore.features.totals import Totals
 from featurestore.history.grid import Grid
 from featurestore.pipeline.regions import Area
 from featurestore.project import Project
@@ -22,6 +23,12 @@ def write_series(db: Connection, project: Project, areas: list[Area]) -> None:
         orient="row",
     )
     run(db, statement("pipeline/series"), placed=placed)
+
+
+def write_totals(db: Connection, totals: Totals) -> None:
+    rows = [(total, *part) for total, parts in totals.parts.items() for part in parts.items()]
+    db.execute("delete from meta.totals")
+    append(db, "meta.totals", pl.DataFrame(rows, ["total", "part", "factor"], orient="row"))
 
 
 def write_stations(db: Connection, areas: list[Area]) -> None:

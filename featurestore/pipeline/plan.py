@@ -8,7 +8,7 @@ import polars as pl
 from featurestore.errors import UserError, suggest
 from featurestore.history.grid import MICROSECONDS
 from featurestore.pipeline.fingerprints import Recipes, recipes_of, stored_recipes
-from featurestore.pipeline.inputs import BEGINNING, OF_SERIES, Inputs, Since, read_inputs
+from featurestore.pipeline.inputs import BEGINNING, OF_SERIES, Inputs, Since, delivered_series, read_inputs
 from featurestore.pipeline.regions import Area, lay_out, with_unweighted
 from featurestore.pipeline.report import BuildReport
 from featurestore.project import AHEAD_KINDS, DAY, Project
@@ -50,7 +50,8 @@ def make_plan(db: Connection, project: Project, ledger: Ledger, *, full: bool) -
     """A part is recomputed from its first new value on, or whole if its recipe has changed."""
     inputs = read_inputs(db, project, ledger)
     load, weather = inputs.deliveries.filter(OF_SERIES), inputs.deliveries.filter(~OF_SERIES)
-    areas, notes = lay_out(project, _series(load), set(weather["name"]))
+    _refuse_unknown_series(load, delivered_series(load) | inputs.totals.derived)
+    areas, notes = lay_out(inputs)
     thermometers = set(weather.filter(measure="temperature")["name"])
     areas = [with_unweighted(area, project, thermometers) for area in areas]
     check_spans(inputs.deliveries)
@@ -68,6 +69,9 @@ def make_plan(db: Connection, project: Project, ledger: Ledger, *, full: bool) -
     }
     regions |= {name: BEGINNING for part, name in stale if part == "region"}
     series = _first_new_values(load, ledger.build_id)
+    for name, terms in inputs.totals.sums.items():
+        if times := [series[one] for one in (name, *terms) if one in series]:
+            series[name] = min(times)
     series |= {name: BEGINNING for part, name in stale if part == "series"}
     return Plan(inputs, areas, years, stored, wanted, series, regions, notes)
 
@@ -78,9 +82,8 @@ def _first_new_values(deliveries: pl.DataFrame, build_id: int) -> Since:
     )
 
 
-def _series(deliveries: pl.DataFrame) -> set[str]:
-    """The load series. A forecast or an input known ahead must be of one of them."""
-    series = set(deliveries.filter(kind="load", measure="load")["name"])
+def _refuse_unknown_series(deliveries: pl.DataFrame, series: set[str]) -> None:
+    """A forecast or an input known ahead must be of one of the series."""
     unknown = deliveries.filter(pl.col("kind").is_in(AHEAD_KINDS), ~pl.col("name").is_in(series))
     if not unknown.is_empty():
         name, source, kind = unknown.select("name", "source", "kind").row(0)
@@ -89,7 +92,6 @@ def _series(deliveries: pl.DataFrame) -> set[str]:
             f'[{source}] {verb} "{name}", which is in no load source. Give it the series\' '
             f'name, like name = "...". {suggest(name, sorted(series))}'
         )
-    return series
 
 
 def _years(project: Project, deliveries: pl.DataFrame) -> range:

@@ -39,6 +39,28 @@ def recompute(
     series: list[tuple[str, Since]],
 ) -> Tallies:
     """Replaces the regions' and the series' rows. `series` is in batches, each of one time zone."""
+    sums = inputs.totals.sums
+
+    def batches(are_sums: bool) -> list[tuple[str, Since]]:
+        return [
+            (zone, own)
+            for zone, since in series
+            if (own := {name: at for name, at in since.items() if (name in sums) == are_sums})
+        ]
+
+    tallies = _replace(db, inputs, areas, regions, batches(are_sums=False))
+    if summed := batches(are_sums=True):  # They read what has just been written.
+        tallies.add(_replace(db, inputs, areas, {}, summed))
+    return tallies
+
+
+def _replace(
+    db: Connection,
+    inputs: Inputs,
+    areas: list[Area],
+    regions: Since,
+    series: list[tuple[str, Since]],
+) -> Tallies:
     zones = {area.name: area.place.zone for area in areas}
     by_zone: dict[str, Since] = {}
     for name, at in regions.items():
@@ -63,10 +85,14 @@ def recompute(
 
 
 def series_feeds(db: Connection, inputs: Inputs, since: Since) -> dict[Kind, Feeds]:
-    """The values that recomputing these series needs, of each kind that has any."""
-    read_from = {name: at - LOAD_LOOKBACK for name, at in since.items()}
+    """The delivered values that recomputing these series needs, of each kind that has any."""
+    read_from = _read_from(since)
     kinds: list[Kind] = ["load", *AHEAD_KINDS]
     return {kind: feeds for kind in kinds if (feeds := inputs.feeds(db, kind, read_from))}
+
+
+def _read_from(since: Since) -> Since:
+    return {name: at - LOAD_LOOKBACK for name, at in since.items()}
 
 
 def station_feeds(
@@ -86,12 +112,14 @@ def station_feeds(
 def _series_batch(
     db: Connection, inputs: Inputs, since: Since, intervals: Cut, days: Cut | None
 ) -> SeriesBatch:
-    feeds = series_feeds(db, inputs, since)
+    feeds, are_sums = series_feeds(db, inputs, since), since.keys() <= inputs.totals.sums.keys()
+    if are_sums:
+        feeds["load"] = inputs.summed(db, _read_from(since))
     load = energy = None
     if "load" in feeds:
         load = intervals.edge(feeds["load"].tracks)
         energy = days.edge(energy_tracks(feeds["load"].tracks)) if days else None
-    return SeriesBatch(inputs.project, inputs.build_id, inputs.events, feeds, load, energy)
+    return SeriesBatch(inputs.project, inputs.build_id, inputs.events, feeds, load, energy, are_sums)
 
 
 def _region_batch(

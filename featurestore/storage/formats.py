@@ -15,4 +15,4 @@ class FileFormat:
 STORE = FileFormat("store.duckdb", "schema/ledger_tables", 3)
 
 # Raise this when the same raw values would give other derived tables: the next build remakes them.
-DERIVATION_VERSION = 5
+DERIVATION_VERSION = 6

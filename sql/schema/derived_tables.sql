@@ -54,6 +54,8 @@ create or replace table meta.series (
     first_at timestamptz, last_at timestamptz
 );
 
+create or replace table meta.totals (total varchar, part varchar, factor double);
+
 create or replace table meta.stations (region varchar, station varchar, timezone varchar);
 
 create or replace table meta.issues (

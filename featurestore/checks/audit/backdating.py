@@ -42,7 +42,7 @@ def _deliveries(inputs: Inputs, series: list[str]) -> pl.DataFrame:
     """Those behind the series, each with the `owner` and `track` of its history, and its `delay`."""
     project, deliveries = inputs.project, inputs.deliveries
     load, weather = deliveries.filter(OF_SERIES), deliveries.filter(~OF_SERIES)
-    areas, _ = lay_out(project, set(load.filter(kind="load")["name"]), set(weather["name"]))
+    areas, _ = lay_out(inputs)
     members = pl.DataFrame(
         [
             (name, area.name)

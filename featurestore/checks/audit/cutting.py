@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from featurestore.features.totals import Totals
 from featurestore.history.feeds import Feeds, tracks_of
 from featurestore.history.grid import MICROSECONDS
-from featurestore.pipeline.inputs import BEGINNING, OF_SERIES, Inputs
+from featurestore.pipeline.inputs import BEGINNING, Inputs
 from featurestore.pipeline.recompute import WEATHER_LOOKBACK, recompute
 from featurestore.pipeline.regions import Area, lay_out
 from featurestore.pipeline.tables import derived_tables
@@ -18,9 +19,13 @@ from featurestore.storage.database import Connection, append, connect, frame, ru
 
 @dataclass(frozen=True)
 class CutInputs(Inputs):
-    """`copies` is (copy, name, case, is_series, known_at, head_at): each copy's original and cut."""
+    """`copies` is (copy, name, case, is_series, known_at, head_at): each copy's original and cut.
+
+    `totals` only says which cases are sums. Their values are those of the `original` inputs.
+    """
 
     store: Connection
+    original: Inputs
     copies: pl.DataFrame
 
     def feeds(self, db: Connection, kind: Kind, since: dict[str, int]) -> Feeds | None:
@@ -28,8 +33,15 @@ class CutInputs(Inputs):
             pl.col("copy").is_in(list(since)), pl.col("is_series") == (kind in SERIES_KINDS)
         )
         whole = super().feeds(self.store, kind, dict.fromkeys(copies["name"], BEGINNING))
-        if whole is None:
-            return None
+        cut = whole and self._cut(whole, copies)
+        return None if cut is None or cut.values.is_empty() else cut
+
+    def summed(self, db: Connection, since: dict[str, int]) -> Feeds:
+        copies = self.copies.filter(pl.col("copy").is_in(list(since)))
+        whole = self.original.summed(self.store, dict.fromkeys(copies["name"], BEGINNING))
+        return self._cut(whole, copies)
+
+    def _cut(self, whole: Feeds, copies: pl.DataFrame) -> Feeds:
         table = (
             whole.table.rename({"feed": "original"})
             .join(copies, on="name")
@@ -52,7 +64,7 @@ class CutInputs(Inputs):
             oldest = min([own["head_at"][0], *newest]) - self._reach
             parts += [rows.filter(pl.col("valid_at") >= oldest) for rows in known]
         values = pl.concat(parts).sort("feed", maintain_order=True)
-        return None if values.is_empty() else Feeds(table, tracks_of(table), values)
+        return Feeds(table, tracks_of(table), values)
 
     @property
     def _reach(self) -> int:
@@ -66,9 +78,7 @@ class CutInputs(Inputs):
 def as_known(store: Connection, inputs: Inputs, cases: pl.DataFrame) -> Iterator[Connection]:
     """Each case's series and region are named as the case is."""
     project = inputs.project
-    series = {name for (name,) in store.execute("select series from meta.series").fetchall()}
-    stations = set(inputs.deliveries.filter(~OF_SERIES)["name"])
-    regions = {area.name: area for area in lay_out(project, series, stations)[0]}
+    regions = {area.name: area for area in lay_out(inputs)[0]}
     areas, copies = [], []
     for case, name, region, known_at, head_at in _with_heads(store, cases).rows():
         own = regions[region]
@@ -80,9 +90,12 @@ def as_known(store: Connection, inputs: Inputs, cases: pl.DataFrame) -> Iterator
     named = inputs.events.join(cases.select("series", "case"), on="series")
     events = [inputs.events.filter(for_all), named.with_columns(series="case").drop("case")]
     columns = ["copy", "name", "case", "is_series", "known_at", "head_at"]
+    sums = inputs.totals.sums
+    totals = Totals({case: sums[name] for case, name in cases["case", "series"].rows() if name in sums})
     cut = CutInputs(
-        **vars(replace(inputs, events=pl.concat(events))),
+        **vars(replace(inputs, events=pl.concat(events), totals=totals)),
         store=store,
+        original=inputs,
         copies=pl.DataFrame(copies, columns, orient="row"),
     )
     with connect() as db:

@@ -11,6 +11,7 @@ import polars as pl
 from featurestore.checks.audit.backdating import backdated
 from featurestore.checks.audit.cutting import as_known
 from featurestore.checks.audit.sampling import sample_cases, with_targets
+from featurestore.checks.audit.summing import unsummed
 from featurestore.checks.quality.arrivals import arrivals
 from featurestore.compute.progress import track
 from featurestore.datasets.joining import joined
@@ -62,13 +63,14 @@ def audit(db: Connection, folder: Path | None, samples: int, seed: int) -> Audit
     project = ledger.project
     inputs = read_inputs(db, project, ledger)
     cases = sample_cases(db, project, samples, seed)
-    result = Audit(cases.select("series", "issued_at", "reason"), _assumed(db, inputs, cases))
+    series = _with_first_parts(inputs, cases["series"].unique().to_list())
+    result = Audit(cases.select("series", "issued_at", "reason"), _assumed(db, inputs, series))
     result.notes += [
         f"[task.{task.key}] uses perfect weather, which no forecast has. That is a leak by choice."
         for task in project.task.values()
         if task.weather == "perfect"
     ]
-    result.failures += backdated(db, inputs, cases["series"].unique().to_list())
+    result.failures += backdated(db, inputs, series) + unsummed(db, inputs.totals, cases)
     with Runner() as runner:
         auditor = _Auditor(db, inputs, runner, result)
         sound = auditor.try_files(folder, seed)
@@ -239,7 +241,13 @@ def _mismatches(
             yield Mismatch("store", name, series, issued_at, *values, target_at=target_at)
 
 
-def _assumed(db: Connection, inputs: Inputs, cases: pl.DataFrame) -> float:
-    feeds = inputs.feeds(db, "load", dict.fromkeys(cases["series"], BEGINNING))
+def _with_first_parts(inputs: Inputs, series: list[str]) -> list[str]:
+    """A sum has no deliveries to look at, so one of its parts stands for it."""
+    sums = inputs.totals.sums
+    return sorted({*series, *(min(sums[name]) for name in series if name in sums)})
+
+
+def _assumed(db: Connection, inputs: Inputs, series: list[str]) -> float:
+    feeds = inputs.feeds(db, "load", dict.fromkeys(series, BEGINNING))
     assert feeds is not None
     return float(arrivals(feeds, "load").select(100 * pl.sum("assumed") / pl.sum("len")).item())
