@@ -64,6 +64,16 @@ def known(versions, at):
     return {valid_at: value for valid_at, available_at, value in versions if available_at <= at}
 
 
+def summed(versions, factors, at):
+    """A sum's {valid_at: value} from (name, valid_at, available_at, value). None withdraws a value."""
+    values = {(name, t): value for name, t, available_at, value in versions if available_at <= at}
+    return {
+        t: sum(factor * values[name, t] for name, factor in factors.items())
+        for t in {t for _, t in values}
+        if all(values.get((name, t)) is not None for name in factors)
+    }
+
+
 def filled(values):
     """With gaps of up to six hours interpolated."""
     result, times = dict(values), sorted(values)

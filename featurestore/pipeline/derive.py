@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 
 import polars as pl
 
 from featurestore.compute.batches import in_batches
 from featurestore.datasets.calendar_table import calendars, write_calendar
 from featurestore.datasets.tasks import weather_mode
+from featurestore.errors import some, utc_text
 from featurestore.features.catalog import catalog
 from featurestore.features.derived import refuse_unknown_inputs
 from featurestore.pipeline.custom import Changed, CustomBuild, Shelf
@@ -21,10 +23,11 @@ from featurestore.pipeline.tables import derived_tables
 from featurestore.pipeline.tallies import Tallies
 from featurestore.pipeline.views import create_views
 from featurestore.project import Project
-from featurestore.storage.database import Connection
+from featurestore.storage.database import Connection, fetch
 from featurestore.storage.fingerprints import fingerprint
 
 VALUES_PER_BATCH = 720_000
+_LONG_SILENCE = timedelta(days=7)
 # Making one of these again changes what the views select, or drops a table with its comments.
 _UNDER_VIEWS = ("views", "calendars", "custom")
 
@@ -32,6 +35,7 @@ _UNDER_VIEWS = ("views", "calendars", "custom")
 def derive(db: Connection, plan: Plan, shelf: Shelf, report: BuildReport) -> Project:
     """Does all that the plan says. Returns the project with its users' features."""
     derive_tables(db, plan).tell(report)
+    report.notes += _notes_on_sums(db, plan)
     project, recipes = plan.inputs.project, dict(plan.wanted)
     if shelf.files or shelf.published:
         project, custom_recipes = _derive_custom(db, plan, shelf)
@@ -72,6 +76,21 @@ def derive_tables(db: Connection, plan: Plan) -> Tallies:
         write_calendar(db, days.result())
         write_issues(db, project, places, plan.years)
     return tallies
+
+
+def _notes_on_sums(db: Connection, plan: Plan) -> Iterator[str]:
+    """A sum is known only where all its parts are, so one part can cut its history short."""
+    sums = plan.inputs.totals.sums
+    if not sums:
+        return
+    spans = {name: span for name, *span in fetch(db, "select series, first_at, last_at from meta.series")}
+    for name, parts in sums.items():
+        if spans[name][0] is None:
+            yield f'"{name}" has no values: there is no interval that all its parts have.'
+            continue
+        newest = max(spans[part][1] for part in parts)
+        if ended := [part for part in parts if newest - spans[part][1] > _LONG_SILENCE]:
+            yield f'"{name}" ends at {utc_text(spans[name][1])}, for want of {some(ended)}.'
 
 
 def count_deliveries(db: Connection, plan: Plan) -> Tallies:
