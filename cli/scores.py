@@ -20,31 +20,59 @@ def print_scores(
     """A few series each get their lines; many get only their means, and `model`'s worst.
 
     Among several series, the measures in `details` are shown only as means, to leave room for names.
+    Totals come last, and are in no mean.
     """
     import polars as pl
 
-    has_modes = "weather" in scores.columns and scores["weather"].n_unique() > 1
-    by = ["model", "weather"] if has_modes else ["model"]
-    count = scores["series"].n_unique()
-    relative, heading = relative_error(scores)
-    measures = {relative if key == "mape" else key: text for key, text in measures.items()}
-    measures[relative] = heading
-    known = [key for key in measures if key == relative or scores[key].count()]
-    of_each = [key for key in known if count == 1 or key not in details]
+    from featurestore.backtest.scores import without_totals
 
-    def table(rows: pl.DataFrame, keys: list[str], shown: list[str]) -> None:
-        headings = [*keys, *(measures[key] for key in shown)]
-        print_table(headings, rows.select(*keys, *shown).rows(), digits=3, keys=len(keys))
+    plain = without_totals(scores)
+    _print_series(plain, measures, model, details)
+    others = scores.filter(~pl.col("series").is_in(plain["series"].implode()))
+    if not others.is_empty() and not (totals := others.filter(kind="total")).is_empty():
+        say("\nThe totals, each forecast as the sum of its parts:")
+        if totals["series"].n_unique() > _MOST_SERIES:
+            totals = totals.filter(model=model)
+        table = _Table(totals, measures)
+        table.print(totals, ["series", *table.by], leaving_out=details)
 
+
+def _print_series(
+    scores: pl.DataFrame, measures: dict[str, str], model: str, details: Sequence[str]
+) -> None:
+    import polars as pl
+
+    table, count = _Table(scores, measures), scores["series"].n_unique()
     if count <= _MOST_SERIES:
-        table(scores, ["series", *by], of_each)
+        table.print(scores, ["series", *table.by], leaving_out=details if count > 1 else ())
     if count > 1:
         say(f"\nThe mean of the {count:,} series:")
-        table(scores.group_by(by, maintain_order=True).agg(pl.mean(*known)), by, known)
+        means = scores.group_by(table.by, maintain_order=True).agg(pl.mean(*table.headings))
+        table.print(means, table.by)
     if count > _MOST_SERIES:
-        say(f"\nThe highest {relative.upper()} of {model}; --json has every series:")
-        own = scores.filter(model=model).sort(relative, descending=True, nulls_last=True)
-        table(own.head(_WORST), ["series", *by[1:]], of_each)
+        say(f"\nThe highest {table.relative.upper()} of {model}; --json has every series:")
+        own = scores.filter(model=model).sort(table.relative, descending=True, nulls_last=True)
+        table.print(own.head(_WORST), ["series", *table.by[1:]], leaving_out=details)
+
+
+class _Table:
+    """The columns in which some scores are shown: those of the measures that have values."""
+
+    def __init__(self, scores: pl.DataFrame, measures: dict[str, str]) -> None:
+        has_modes = "weather" in scores.columns and scores["weather"].n_unique() > 1
+        self.by = ["model", "weather"] if has_modes else ["model"]
+        self.relative, heading = relative_error(scores)
+        named = {self.relative if key == "mape" else key: text for key, text in measures.items()}
+        self.headings = {
+            key: text
+            for key, text in (named | {self.relative: heading}).items()
+            if key == self.relative or scores[key].count()
+        }
+
+    def print(self, rows: pl.DataFrame, keys: list[str], leaving_out: Sequence[str] = ()) -> None:
+        shown = [key for key in self.headings if key not in leaving_out]
+        headings = [*keys, *(self.headings[key] for key in shown)]
+        print_table(headings, rows.select(*keys, *shown).rows(), digits=3, keys=len(keys))
 
 
 def relative_error(scores: pl.DataFrame) -> tuple[str, str]:

@@ -98,6 +98,7 @@ def print_training(training: Training) -> None:
     }
     scores.print_scores(found, measures, training.best_model, details=["bias", "peak_mae"])
     output.say("Skill is how much lower RMSE is than persistence's.")
+    found = found.filter(found["kind"] != "rest")
     if found["mape"].has_nulls():
         output.say("WAPE stands in for MAPE, which means nothing for load that goes below zero.")
     elif left_out := found.group_by("series").first()["mape_left_out"].sum():

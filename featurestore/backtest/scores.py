@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from featurestore.features.totals import read_totals
 from featurestore.sql import statement
 from featurestore.storage.database import Connection, frame
 
@@ -15,20 +16,37 @@ def quantile_columns(predictions: pl.DataFrame) -> list[str]:
 def score(db: Connection, predictions: pl.DataFrame) -> pl.DataFrame:
     """Scores of (series, model, issued_at, target_at, forecast, actual), and of any quantiles.
 
-    They are sorted by series, with the models in the order that they come.
+    They are sorted by series, with the models in the order that they come. `kind` is "series",
+    "total" or "rest".
     """
     quantiles = quantile_columns(predictions)
     losses = [f"(actual - {q}) * ({int(q[1:]) / 100} - (actual < {q})::integer)" for q in quantiles]
     in_band = "actual between q10 and q90" if {"q10", "q90"} <= {*quantiles} else "null"
     query = statement("backtest/scores", losses=", ".join(losses), in_band=in_band)
     models = pl.Enum(predictions["model"].unique(maintain_order=True))
-    return frame(db, query, predictions=predictions).sort("series", pl.col("model").cast(models))
+    totals = read_totals(db)
+    kinds = dict.fromkeys(totals.derived, "rest") | dict.fromkeys(totals.parts, "total")
+    kind = pl.col("series").replace_strict(kinds, default="series", return_dtype=pl.String)
+    scores = frame(db, query, predictions=predictions).with_columns(kind=kind)
+    return scores.sort("series", pl.col("model").cast(models))
+
+
+def without_totals(scores: pl.DataFrame) -> pl.DataFrame:
+    """The scores that a mean over series may use: a total would count its parts again.
+
+    Where there are only totals and rests, it is the totals'. Runs from before totals have no kinds.
+    """
+    kinds = scores.get_column("kind", default=pl.Series([None] * scores.height, dtype=pl.String))
+    for wanted in ("series", "total"):
+        if (is_wanted := kinds.fill_null("series") == wanted).any():
+            return scores.filter(is_wanted)
+    return scores
 
 
 def ranked(scores: pl.DataFrame) -> list[str]:
     """The models by their error relative to each series' best, so that large series do not decide."""
     error = pl.col("mae") + 1e-12
-    relative = scores.with_columns(error / error.min().over("series", "weather"))
+    relative = without_totals(scores).with_columns(error / error.min().over("series", "weather"))
     means = relative.group_by("model", maintain_order=True).agg(pl.mean("mae"))
     return means.sort("mae", maintain_order=True)["model"].to_list()
 

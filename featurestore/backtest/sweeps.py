@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from featurestore.backtest.periods import Period, folds
-from featurestore.backtest.scores import mean_scores, ranked, score
+from featurestore.backtest.scores import mean_scores, ranked, score, without_totals
 from featurestore.backtest.train import backtest
 from featurestore.backtest.validation import Validation, as_known, tuned
 from featurestore.errors import UserError
@@ -36,6 +36,8 @@ def _validation_scores(
             f"No load of the validation period, {period.first} to {period.last}, was known at the "
             "test's first issue. Choose an earlier --validate-from."
         )
-    scores = score(tried.db, known).with_columns(weather=pl.lit(tried.problem.weather))
+    scores = without_totals(score(tried.db, known)).with_columns(
+        weather=pl.lit(tried.problem.weather)
+    )
     means = scores.group_by("model").agg(pl.sum("rows"), *mean_scores("mae", "rmse", "mape"))
     return means.sort(pl.col("model").cast(pl.Enum(ranked(scores.sort("model", "series")))))

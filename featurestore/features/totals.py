@@ -80,7 +80,9 @@ class Totals:
 def read_totals(db: Connection) -> Totals:
     """The totals as last built. A warehouse from before there were any lacks their table."""
     parts: dict[str, Factors] = {}
-    query = "select count(*) from duckdb_tables() where (schema_name, table_name) = ('meta', 'totals')"
+    query = (
+        "select count(*) from duckdb_tables() where (schema_name, table_name) = ('meta', 'totals')"
+    )
     if value(db, query):
         for total, part, factor in fetch(db, "from meta.totals order by all"):
             parts.setdefault(total, {})[part] = factor

@@ -83,7 +83,9 @@ def _notes_on_sums(db: Connection, plan: Plan) -> Iterator[str]:
     sums = plan.inputs.totals.sums
     if not sums:
         return
-    spans = {name: span for name, *span in fetch(db, "select series, first_at, last_at from meta.series")}
+    spans = {
+        name: span for name, *span in fetch(db, "select series, first_at, last_at from meta.series")
+    }
     for name, parts in sums.items():
         if spans[name][0] is None:
             yield f'"{name}" has no values: there is no interval that all its parts have.'

@@ -48,7 +48,11 @@ class Inputs:
     def summed(self, db: Connection, since: Since) -> Feeds:
         """The values of these sums, each from its time on. Their parts' history must be stored."""
         terms = pl.DataFrame(
-            [(name, *term, at) for name, at in since.items() for term in self.totals.sums[name].items()],
+            [
+                (name, *term, at)
+                for name, at in since.items()
+                for term in self.totals.sums[name].items()
+            ],
             {"name": pl.String, "part": pl.String, "factor": pl.Float64, "since": pl.Int64},
             orient="row",
         )

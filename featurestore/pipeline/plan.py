@@ -8,7 +8,14 @@ import polars as pl
 from featurestore.errors import UserError, suggest
 from featurestore.history.grid import MICROSECONDS
 from featurestore.pipeline.fingerprints import Recipes, recipes_of, stored_recipes
-from featurestore.pipeline.inputs import BEGINNING, OF_SERIES, Inputs, Since, delivered_series, read_inputs
+from featurestore.pipeline.inputs import (
+    BEGINNING,
+    OF_SERIES,
+    Inputs,
+    Since,
+    delivered_series,
+    read_inputs,
+)
 from featurestore.pipeline.regions import Area, lay_out, with_unweighted
 from featurestore.pipeline.report import BuildReport
 from featurestore.project import AHEAD_KINDS, DAY, Project

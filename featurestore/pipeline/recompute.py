@@ -119,7 +119,9 @@ def _series_batch(
     if "load" in feeds:
         load = intervals.edge(feeds["load"].tracks)
         energy = days.edge(energy_tracks(feeds["load"].tracks)) if days else None
-    return SeriesBatch(inputs.project, inputs.build_id, inputs.events, feeds, load, energy, are_sums)
+    return SeriesBatch(
+        inputs.project, inputs.build_id, inputs.events, feeds, load, energy, are_sums
+    )
 
 
 def _region_batch(

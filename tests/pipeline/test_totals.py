@@ -34,7 +34,7 @@ def configure(project, total=TOTALS, **keys):
 
 def steady(project, total, names=("feeder_1", "feeder_2", "pv"), **keys):
     configure(project, total, **keys)
-    project.write("load.csv", "name,time,mw", [(n, t, 10) for n in names for t in TIMES[:48]])
+    project.write("load.csv", "name,time,mw", [(n, t, 10) for n in names for t in TIMES[:240]])
     return project
 
 
@@ -62,6 +62,8 @@ def test_sums_follow_gaps_revisions_and_withdrawals_as_a_full_build_does(project
         load = oracle.summed(versions, SUMS[row["series"]], row["issued_at"])
         expected = oracle.load_features(load, *at, max_age=12 * HOUR)
         expected |= oracle.daily_load_features(load, *at, delay=HOUR)
+        if expected["energy_age_hours"] >= 24 + 12:
+            expected |= dict.fromkeys(["energy_latest", "energy_mean_168h", "energy_std_168h"])
         assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-5), row
 
     assert project.store.audit(samples=8).passed

@@ -91,7 +91,9 @@ def as_known(store: Connection, inputs: Inputs, cases: pl.DataFrame) -> Iterator
     events = [inputs.events.filter(for_all), named.with_columns(series="case").drop("case")]
     columns = ["copy", "name", "case", "is_series", "known_at", "head_at"]
     sums = inputs.totals.sums
-    totals = Totals({case: sums[name] for case, name in cases["case", "series"].rows() if name in sums})
+    totals = Totals(
+        {case: sums[name] for case, name in cases["case", "series"].rows() if name in sums}
+    )
     cut = CutInputs(
         **vars(replace(inputs, events=pl.concat(events), totals=totals)),
         store=store,
