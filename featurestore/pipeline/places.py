@@ -1,4 +1,4 @@
-"""The tables that say where each series is: its region, stations and totals, and its tasks' issue times."""
+"""The tables that say where each series is: its region, stations, totals and issue times."""
 
 import polars as pl
 
