@@ -115,6 +115,7 @@ class _Build:
         from featurestore.pipeline.derive import count_deliveries, derive
         from featurestore.pipeline.intake import Intake
         from featurestore.pipeline.plan import make_plan
+        from featurestore.raw.events import check_overridden_series
 
         options, report = self.options, self.report
         with (temporary_copy if options.dry_run else publishing)(self.store, STORE) as db:
@@ -130,6 +131,7 @@ class _Build:
                 return report
             shelf = Shelf(self.folder, self.feature_files, self.before.custom)
             built = derive(db, plan, shelf, report)
+            check_overridden_series(db, self.project)
         keep_published(built.custom, self.folder)
         self.idle.clear()
         return report

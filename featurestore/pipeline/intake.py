@@ -4,18 +4,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-import polars as pl
-
 from featurestore.compute.progress import track
 from featurestore.errors import utc_text
 from featurestore.pipeline.report import BuildReport
 from featurestore.raw.changes import Change
 from featurestore.raw.deliveries import deliver
+from featurestore.raw.events import record_events
 from featurestore.raw.ledger import Ledger
 from featurestore.raw.moves import KnownFiles
 from featurestore.raw.restating import check_replaceable, check_restatable
-from featurestore.sources.events import read_events
-from featurestore.storage.database import Connection, append, insert
+from featurestore.storage.database import Connection, insert
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ class Intake:
             insert(self.db, "meta.sources", {"source": source.label, **vars(generation)})
 
     def _record_build(self, idle_times: list[datetime]) -> None:
-        db, ledger, project = self.db, self.ledger, self.ledger.project
+        db, ledger = self.db, self.ledger
         if ledger.clock_went_back:
             self.report.notes.append(
                 f"The last build is dated {utc_text(self.before.built_at)}, which is later than now. "
@@ -81,7 +79,4 @@ class Intake:
         insert(db, "meta.idle_builds", *({"built_at": at} for at in idle_times))
         build = {"build_id": ledger.build_id, "built_at": ledger.built_at}
         insert(db, "meta.builds", build | {"project": ledger.project_text, "recipe": ledger.recipe})
-        if project.events:
-            events = read_events(self.folder / project.events, project)
-            named = events.rename({"start": "starts_at", "end": "ends_at"})
-            append(db, "raw.events", named.with_columns(build_id=pl.lit(ledger.build_id)))
+        self.report.notes += record_events(db, self.folder, self.before, ledger)
