@@ -1,11 +1,15 @@
 from collections import Counter, defaultdict
 from dataclasses import asdict
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import click
 
 from featurestore.cli import options, output, progress, tables
 from featurestore.errors import some
+
+if TYPE_CHECKING:
+    from featurestore.checks.quality.findings import Finding
 
 _SHOWN = 30
 
@@ -37,11 +41,14 @@ def check(as_json: bool) -> None:
             digits=4,
         )
         output.say("Assumed: the values whose time of availability comes from `delay` alone.\n")
-        alike: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+        alike: defaultdict[tuple[str, str, str], list[Finding]] = defaultdict(list)
         for finding in review.findings:
-            alike[finding.severity, finding.check, finding.message].append(finding.subject)
-        for (severity, name, message), subjects in islice(alike.items(), _SHOWN):
+            alike[finding.severity, finding.check, finding.message].append(finding)
+        for (severity, name, message), findings_alike in islice(alike.items(), _SHOWN):
+            subjects = [finding.subject for finding in findings_alike]
             output.say(f"{severity}: {some(subjects, 3)} ({name}). {message}")
+            for line in (line for finding in findings_alike[:3] for line in finding.lines):
+                click.echo(f"    {line}")  # Never wrapped, so that it can be pasted.
         counts = Counter(finding.severity for finding in review.findings)
         output.say(f"Serious findings: {counts['serious']:,}. Warnings: {counts['warning']:,}.")
         if max(len(alike), review.series.height) > _SHOWN:

@@ -1,10 +1,14 @@
 """What a check reports."""
 
+import csv
+import io
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 import polars as pl
+
+from featurestore.project.zones import Zone
 
 Severity = Literal["serious", "warning"]
 
@@ -17,6 +21,7 @@ class Finding:
     severity: Severity
     subject: str  # The series, station, region or source.
     message: str
+    lines: tuple[str, ...] = ()  # To paste into the events file.
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,14 @@ def severity(is_serious: bool) -> Severity:
 
 def when(moment: datetime) -> str:
     return f"{moment:%Y-%m-%dT%H:%MZ}"
+
+
+def event_line(series: str, times: tuple[datetime, datetime], action: str, zone: Zone) -> str:
+    """A row of the events file. Its local times have an offset, since an hour may come twice."""
+    start, end = (time.astimezone(zone.info).isoformat(" ", "minutes") for time in times)
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow([series, start, end, action])
+    return line.getvalue()
 
 
 def span(seconds: float) -> str:

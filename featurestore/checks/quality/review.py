@@ -5,14 +5,18 @@ from pathlib import Path
 import polars as pl
 
 from featurestore.checks.quality import arrivals, clocks, values
-from featurestore.checks.quality.climate import climate
+from featurestore.checks.quality.climate import climate, sparse_weather
+from featurestore.checks.quality.dips import dips
 from featurestore.checks.quality.findings import Finding, Review
+from featurestore.checks.quality.guarded import guarded_load, guarded_temperature
 from featurestore.checks.quality.running_totals import running_totals
+from featurestore.checks.quality.timelines import timelines
 from featurestore.compute.progress import track
 from featurestore.pipeline.inputs import BEGINNING, read_inputs
 from featurestore.project import parse_project
 from featurestore.raw.ledger import IdleLog, read_ledger
 from featurestore.sql import statement
+from featurestore.stages.history import History
 from featurestore.storage.database import Connection, frame
 
 _VALUES_PER_BATCH = 2_000_000
@@ -43,14 +47,23 @@ def review(db: Connection, store: Path) -> Review:
     )
     for batch in track(batches or [pl.DataFrame(schema={"series": pl.String})], "Checking"):
         rows = frame(db, statement("checks/checked_values"), checked=batch)
+        is_own = pl.col("series").is_in(batch["series"].implode()).fill_null(True)
+        events = inputs.events.filter(is_own)
+        rows = rows.with_columns(is_vouched=values.covered(events, "vouch", project))
         spans.append(values.coverage(rows))
-        findings += values.spikes(rows, project, inputs.events)
+        findings += map(_emptied, batch.join(spans[-1], on="series", how="anti")["series"])
+        findings += values.spikes(rows, project, events)
+        for line in timelines(rows, project):
+            findings += [*guarded_load(line), *dips(line)]
         findings += (finding for check in _SERIES_CHECKS for finding in check(rows, project))
         if feeds := inputs.feeds(db, "load", dict.fromkeys(batch["series"], BEGINNING)):
             came.append(arrivals.arrivals(feeds, "load"))
     if feeds := inputs.feeds(db, "weather", dict.fromkeys(inputs.deliveries["name"], BEGINNING)):
         came.append(arrivals.arrivals(feeds, "weather"))
         findings += [*arrivals.patchy_stations(feeds), *climate(db)]
+    findings += sparse_weather(db, project)
+    for region in frame(db, "select distinct region from history.weather")["region"]:
+        findings += guarded_temperature(History(db, project, []), region)
 
     looked_at = max([ledger.built_at, *IdleLog(store, ledger).times()])
     findings += arrivals.staleness(inputs, round(looked_at.timestamp() * 1e6))
@@ -63,3 +76,11 @@ def review(db: Connection, store: Path) -> Review:
     )
     series = pl.concat(spans).join(assumed, on="series", how="left", maintain_order="left")
     return Review(series, sorted(findings, key=lambda f: (f.severity != "serious", f.subject)))
+
+
+def _emptied(series: str) -> Finding:
+    message = (
+        "All its values have been withdrawn, so it has no load. Check its file; if the series is "
+        "gone for good, `fs build --restate` its source."
+    )
+    return Finding("empty", "serious", series, message)

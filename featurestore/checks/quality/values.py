@@ -1,19 +1,21 @@
 """Checks on a series' values: gaps, spikes, stuck meters, zeros and level shifts.
 
-Each takes the rows of `sql/checks/checked_values.sql`.
+Each takes the rows of `sql/checks/checked_values.sql`, with `is_vouched`.
 """
 
 from collections.abc import Iterator
+from datetime import timedelta
 
 import polars as pl
 
-from featurestore.checks.quality.findings import Finding, severity, span, when
+from featurestore.checks.quality.findings import Finding, event_line, severity, span, when
 from featurestore.history.grid import MICROSECONDS
 from featurestore.history.versions import same_as
 from featurestore.project import DAY, HOUR, Project
 
 _LEAST_COVERAGE = 90
 _STUCK_FOR, _STUCK_VALUES = 8 * HOUR, 6
+_LONGER_THAN_USUAL = 2 * DAY  # Of zeros. A long weekend is no dead meter.
 _SHIFT_DAYS, _SHIFT_RATIO, _UNIT_RATIO = 28, 1.2, 50
 _SHIFT_TO_USUAL = 8  # Times the usual change from one week to the next.
 _MOST_WATTS = 2e12  # Above the peak of the largest grid.
@@ -47,28 +49,36 @@ def gaps(values: pl.DataFrame, project: Project) -> Iterator[Finding]:
         .agg(pl.len(), pl.max("length"), pl.col("valid_at").get(pl.col("length").arg_max()))
         .join(coverage(values).select("series", "coverage"), on="series")
     )
-    for series, count, length, after, covered in found.rows():
+    for series, count, length, after, share in found.rows():
         longest = span(length * project.interval.seconds)
         yield Finding(
             "gaps",
-            severity(covered < _LEAST_COVERAGE),
+            severity(share < _LEAST_COVERAGE),
             series,
-            f"{covered:.2f}% is observed. Gaps: {count:,}; the longest is {longest}, after "
+            f"{share:.2f}% is observed. Gaps: {count:,}; the longest is {longest}, after "
             f"{when(after)}. Those over 6 h stay empty.",
         )
 
 
+def covered(events: pl.DataFrame, action: str, project: Project) -> pl.Expr:
+    """Whether an event with that action covers any of a row's interval."""
+    at, interval = pl.col("valid_at").cast(pl.Int64), project.interval.seconds * MICROSECONDS
+    spans = events.filter(action=action).select("series", "starts_at", "ends_at")
+    return pl.any_horizontal(
+        pl.lit(False),
+        *(
+            at.is_between(start - interval, end, "none")
+            & (pl.lit(True) if series is None else pl.col("series") == series)
+            for series, start, end in spans.rows()
+        ),
+    )
+
+
 def spikes(values: pl.DataFrame, project: Project, events: pl.DataFrame) -> Iterator[Finding]:
     """Suspect values, other than those that the events file excludes."""
-    suspect = values.filter(quality="suspect").with_row_index()
-    at = pl.col("valid_at").cast(pl.Int64)
-    excluded = suspect.join(events.filter(action="exclude"), how="cross").filter(
-        pl.col("series_right").is_null() | (pl.col("series_right") == pl.col("series")),
-        at + project.interval.seconds * MICROSECONDS > pl.col("starts_at"),
-        at < pl.col("ends_at"),
-    )
     found = (
-        suspect.join(excluded, on="index", how="anti")
+        values.filter(quality="suspect")
+        .filter(~covered(events, "exclude", project))
         .group_by("series", maintain_order=True)
         .agg(pl.len(), pl.col("valid_at", "load").get(_LOAD.abs().arg_max()))
     )
@@ -84,42 +94,73 @@ def spikes(values: pl.DataFrame, project: Project, events: pl.DataFrame) -> Iter
 
 
 def stuck(values: pl.DataFrame, project: Project) -> Iterator[Finding]:
-    """Long runs of one value. Zeros count however few, where the load is otherwise far from zero."""
+    """Long runs of one value, and runs of zeros that the series' own habits do not explain."""
     interval = project.interval.seconds
-    observed = values.filter(quality="observed")
-    floor = observed.group_by("series").agg(
-        is_steady=_LOAD.filter(_LOAD != 0).quantile(0.01)
-        > 0.25 * _LOAD.filter(_LOAD != 0).median(),
-        zero_share=(_LOAD == 0).mean(),
+    observed = values.filter(quality="observed").with_columns(
+        run=(~same_as(-1, "series", "load")).cum_sum(), is_newest=~same_as(1, "series")
     )
-    is_zero = _LOAD == 0
+    is_zero, seconds, usual = _LOAD == 0, pl.col("seconds"), pl.col("usual_zeros")
     runs = (
-        observed.with_columns(run=(~same_as(-1, "series", "load")).cum_sum())
-        .filter(is_zero | same_as(1, "run") | same_as(-1, "run"))
+        observed.filter(is_zero | same_as(1, "run") | same_as(-1, "run"), ~pl.col("is_vouched"))
         .group_by("run")
-        .agg(pl.first("series", "valid_at", "load"), pl.len())
-        .join(floor, on="series")
-        .filter(
-            pl.when(is_zero)
-            .then(
-                pl.col("is_steady").fill_null(True) & ~pl.col("zero_share").is_between(0.02, 0.999)
-            )
-            .otherwise(pl.col("len") >= max(_STUCK_VALUES, _STUCK_FOR // interval))
+        .agg(
+            pl.first("series", "valid_at", "load"),
+            pl.any("is_newest"),
+            last_at=pl.last("valid_at"),
+            seconds=pl.len().cast(pl.Int64) * interval,
         )
-        .sort("len", "valid_at", descending=[True, False])
-        .group_by("series", is_zero.alias("is_zero"), maintain_order=True)
-        .agg(pl.len().alias("runs"), pl.first("valid_at", "load", "len"))
     )
-    for series, zeros, count, since, load, length in runs.sort("series").rows():
-        seconds = length * interval
+    is_dead = (
+        pl.when(usual > 0)
+        .then(seconds > usual + _LONGER_THAN_USUAL)
+        .otherwise(pl.col("is_steady") | (seconds >= DAY))
+    )
+    is_stuck = seconds >= max(_STUCK_VALUES * interval, _STUCK_FOR)
+    # A site that shuts every week may well have shut for a holiday, if it has opened again.
+    is_serious = (seconds >= DAY) & (~is_zero | (usual == 0) | pl.col("is_newest"))
+    found = (
+        runs.join(_habits(observed, runs.filter(is_zero)), on="series", how="left")
+        .filter(pl.when(is_zero).then(is_dead).otherwise(is_stuck))
+        .with_columns(is_serious=is_serious)
+        .sort("is_serious", "seconds", "valid_at", descending=[True, True, False])
+        .group_by("series", is_zero.alias("is_zero"), maintain_order=True)
+        .agg(pl.len(), pl.first("valid_at", "last_at", "load", "seconds", "is_serious"))
+    )
+    for series, zeros, count, since, last, load, length, serious in found.sort("series").rows():
+        times = since, last + timedelta(seconds=interval)
         yield Finding(
             "zeros" if zeros else "stuck",
-            severity(seconds >= DAY),
+            severity(serious),
             series,
-            f"The meter {'drops to' if zeros else 'is stuck at'} {load:,.10g} for {span(seconds)} "
-            f"from {when(since)} (such runs: {count:,}). If that is not real load, exclude it in "
-            "the events file.",
+            f"The meter {'drops to' if zeros else 'is stuck at'} {load:,.10g} for {span(length)} "
+            f"from {when(since)} (such runs: {count:,}). Exclude that in the events file, or vouch "
+            "for it if it is real load.",
+            (event_line(series, times, "exclude", project.timezone),),
         )
+
+
+def _habits(observed: pl.DataFrame, zeros: pl.DataFrame) -> pl.DataFrame:
+    """For each series with zeros: whether it `is_steady`, far from zero, and its `usual_zeros`.
+
+    That is the median, in seconds, of each week's longest run of zeros. Only weeks with some load
+    count, and only runs that ended, so a dead meter never becomes a habit.
+    """
+    week = pl.col("valid_at").dt.truncate("1w").alias("week")
+    live = observed.join(zeros, on="series", how="semi").filter(_LOAD != 0)
+    longest = zeros.filter(~pl.col("is_newest")).group_by("series", week).agg(pl.max("seconds"))
+    usual = (
+        live.select("series", week)
+        .unique()
+        .join(longest, on=["series", "week"], how="left")
+        .group_by("series")
+        .agg(usual_zeros=pl.col("seconds").fill_null(0).quantile(0.5, "higher"))
+    )
+    steady = live.group_by("series").agg(is_steady=_LOAD.quantile(0.01) > 0.25 * _LOAD.median())
+    return (
+        zeros.select(pl.col("series").unique())
+        .join(usual.join(steady, on="series"), on="series", how="left")
+        .with_columns(pl.col("usual_zeros").fill_null(0), pl.col("is_steady").fill_null(True))
+    )
 
 
 def levels(values: pl.DataFrame, project: Project) -> Iterator[Finding]:
