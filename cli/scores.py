@@ -75,6 +75,20 @@ class _Table:
         print_table(headings, rows.select(*keys, *shown).rows(), digits=3, keys=len(keys))
 
 
+def print_lead_days(lead_scores: pl.DataFrame, models: list[str]) -> None:
+    """A row for each lead day, and a column for each model."""
+    from featurestore.backtest.scores import without_totals
+
+    scores = without_totals(lead_scores)
+    relative, heading = relative_error(scores)
+    keys = ["lead_day", "weather"] if scores["weather"].n_unique() > 1 else ["lead_day"]
+    means = scores.pivot("model", index=keys, values=relative, aggregate_function="mean").sort(keys)
+    shown = [model for model in models if model in means.columns]
+    say(f"\n{heading} by lead day:")
+    headings = ["day", *keys[1:], *shown]
+    print_table(headings, means.select(*keys, *shown).rows(), digits=3, keys=len(keys))
+
+
 def relative_error(scores: pl.DataFrame) -> tuple[str, str]:
     """The column of percentage errors to show, and its heading: MAPE, unless a series has none."""
     return ("wape", "WAPE %") if scores["mape"].has_nulls() else ("mape", "MAPE %")

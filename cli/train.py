@@ -70,6 +70,8 @@ def train(
     if as_json:
         facts = ["task", "weather", "unit", "test_from", "test_to", "refit", "run_id", "best_model"]
         result = {name: getattr(training, name) for name in facts}
+        if training.lead_scores is not None:
+            result["lead_scores"] = training.lead_scores.to_dicts()
         output.print_json(
             result | studies.choices(training) | {"scores": training.scores.to_dicts()}
         )
@@ -97,6 +99,9 @@ def print_training(training: Training) -> None:
         "coverage": "10-90 %",
     }
     scores.print_scores(found, measures, training.best_model, details=["bias", "peak_mae"])
+    if training.lead_scores is not None:
+        models = found["model"].unique(maintain_order=True).to_list()
+        scores.print_lead_days(training.lead_scores, models)
     output.say("Skill is how much lower RMSE is than persistence's.")
     found = found.filter(found["kind"] != "rest")
     if found["mape"].has_nulls():

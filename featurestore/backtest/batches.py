@@ -65,7 +65,7 @@ def _run_batch(folds: list[Fold], final_cut_off: datetime | None, reader: Reader
         for series, rows in reader.each_series():
             last = None
             for last in fold_cases(reader, series, rows, folds):
-                yield from backtest_jobs(models, last)
+                yield from backtest_jobs(models, last, reader.problem.paths)
             if last:
                 batch.swapped += last.swapped
                 if not is_enough(last.training()):

@@ -64,10 +64,10 @@ def fold_cases(reader: Reader, series: str, rows: Rows, folds: list[Fold]) -> It
             yield case_as_of(reader, series, rows, fold.cut_off, wanted)
 
 
-def backtest_jobs(models: dict[str, Model], case: Case) -> Iterator[Job]:
+def backtest_jobs(models: dict[str, Model], case: Case, paths: bool = False) -> Iterator[Job]:
     # The last models are the slowest; starting them first leaves no core idle at the end.
     for name, model in reversed(models.items()):
-        yield partial(_test, name, model, case)
+        yield partial(_test, name, model, case, paths)
 
 
 def final_jobs(reader: Reader, series: str, rows: Rows, cut_off: datetime) -> Iterator[Job]:
@@ -87,9 +87,9 @@ def run_jobs(jobs: Iterable[Job]) -> Outcome:
     return total
 
 
-def _test(name: str, model: Model, case: Case) -> Outcome:
+def _test(name: str, model: Model, case: Case, paths: bool) -> Outcome:
     fitted = fit(model, case)
-    rows = forecast(model, [(case, fitted)])
+    rows = forecast(model, [(case, fitted)], paths)
     outcome = Outcome([rows.with_columns(model=pl.lit(name), actual=case.asked.table["actual"])])
     if fitted and (facts := model.facts(fitted)):
         outcome.fits.append(FitFacts(case.series, name, len(case.training()), facts))

@@ -7,8 +7,10 @@ from typing import TypedDict
 from msgspec import structs
 
 from featurestore.backtest.periods import refit_span
+from featurestore.datasets.horizons import check_horizon
 from featurestore.datasets.tasks import chosen_features, weather_mode
 from featurestore.errors import UserError
+from featurestore.features.totals import read_totals
 from featurestore.models.registry import chosen_models, settings
 from featurestore.project import Duration, Project, Task
 from featurestore.stages.problem import Problem, zones_of
@@ -37,6 +39,7 @@ def requested(
     """A reader of the problem, and how often to refit."""
     if unknown := sorted(options.keys() - BacktestOptions.__optional_keys__):
         raise TypeError(f"unexpected keyword argument '{unknown[0]}'")
+    check_horizon(project, task)
     refit, models = refit_span(options.get("refit")), options.get("models")
     asked = [models] if isinstance(models, str) else models or task.models
     if options.get("validate_from") and all(len(settings(written)) == 1 for written in asked):
@@ -49,6 +52,9 @@ def requested(
         "validate_from": options.get("validate_from"),
     }
     task = structs.replace(task, **{k: project.timezone.day(day) for k, day in days.items() if day})
+    if task.chosen_series and task.threshold is None:  # A total brings its parts along.
+        parts = read_totals(db).among(task.chosen_series).parts.values()
+        task = structs.replace(task, series=[*sorted(set(task.chosen_series).union(*parts))])
     problem = Problem(
         project=project,
         task=task,

@@ -24,11 +24,20 @@ def score(db: Connection, predictions: pl.DataFrame) -> pl.DataFrame:
     in_band = "actual between q10 and q90" if {"q10", "q90"} <= {*quantiles} else "null"
     query = statement("backtest/scores", losses=", ".join(losses), in_band=in_band)
     models = pl.Enum(predictions["model"].unique(maintain_order=True))
+    scores = frame(db, query, predictions=predictions).with_columns(kind=_kind(db))
+    return scores.sort("series", pl.col("model").cast(models))
+
+
+def score_lead_days(db: Connection, predictions: pl.DataFrame) -> pl.DataFrame:
+    """(series, model, lead_day, rows, mae, mape, wape, kind)."""
+    query = statement("backtest/lead_scores")
+    return frame(db, query, predictions=predictions).with_columns(kind=_kind(db))
+
+
+def _kind(db: Connection) -> pl.Expr:
     totals = read_totals(db)
     kinds = dict.fromkeys(totals.derived, "rest") | dict.fromkeys(totals.parts, "total")
-    kind = pl.col("series").replace_strict(kinds, default="series", return_dtype=pl.String)
-    scores = frame(db, query, predictions=predictions).with_columns(kind=kind)
-    return scores.sort("series", pl.col("model").cast(models))
+    return pl.col("series").replace_strict(kinds, default="series", return_dtype=pl.String)
 
 
 def without_totals(scores: pl.DataFrame) -> pl.DataFrame:
