@@ -13,6 +13,7 @@ from featurestore.errors import UserError
 from featurestore.features.totals import read_totals
 from featurestore.models.registry import chosen_models, settings
 from featurestore.project import Duration, Project, Task
+from featurestore.stages.periods import Periods
 from featurestore.stages.problem import Problem, zones_of
 from featurestore.stages.reader import Reader
 from featurestore.storage.database import Connection
@@ -22,7 +23,8 @@ class BacktestOptions(TypedDict, total=False):
     """The options of `Store.train` and `Store.classify`. By default each is the task's own.
 
     With `refit`, such as "30d", the models are fitted again that often. A sweep such as
-    "ar:window=7,14,30" is first settled on the days from `validate_from` up to the test.
+    "ar:window=7,14,30" is first settled on the days from `validate_from` up to the test. `by` and
+    `above` ask `train` for each period's energy and peak.
     """
 
     models: Sequence[str]
@@ -31,6 +33,12 @@ class BacktestOptions(TypedDict, total=False):
     test_to: str | date | None
     validate_from: str | date | None
     refit: str | None
+    by: str | None
+    above: float | str | None
+
+
+def requested_periods(options: BacktestOptions) -> Periods | None:
+    return Periods.of(options.get("by"), options.get("above"))
 
 
 def requested(
@@ -40,6 +48,8 @@ def requested(
     if unknown := sorted(options.keys() - BacktestOptions.__optional_keys__):
         raise TypeError(f"unexpected keyword argument '{unknown[0]}'")
     check_horizon(project, task)
+    if task.threshold is not None and requested_periods(options):
+        raise UserError(f'--by and --above need forecasts, and "{task.key}" classifies days.')
     refit, models = refit_span(options.get("refit")), options.get("models")
     asked = [models] if isinstance(models, str) else models or task.models
     if options.get("validate_from") and all(len(settings(written)) == 1 for written in asked):

@@ -88,7 +88,7 @@ def _in_turn(jobs, count, **_):
 
 
 def test_a_live_forecast_adds_up_and_shows_a_parts_fallback(town, training):
-    rows = town.store.forecast(model="blend", at="2024-03-11 10:00").rows
+    rows = town.store.forecast(model="blend", at="2024-03-11 10:00")
     assert_adds_up(rows)
     fallbacks = dict(rows.select("series", "fallback").unique().rows())
     assert "stale_load" in fallbacks["feeder_3"]
