@@ -11,7 +11,7 @@ from msgspec import structs
 from featurestore.datasets.spines import ROW_KEY
 from featurestore.features.definitions import WEATHER_AGE
 from featurestore.features.derived import with_derived
-from featurestore.models.rows import Rows
+from featurestore.models.rows import WEATHER_OBSERVED, Rows
 from featurestore.stages.bands import known_range
 from featurestore.stages.fallbacks import (
     external_forecasts,
@@ -27,7 +27,6 @@ from featurestore.stages.learning import learn_norms
 from featurestore.stages.norms import Norms
 from featurestore.stages.reader import Reader
 
-WEATHER_OBSERVED = "weather observed"
 _HAS_LABEL = pl.col("label").is_not_null()
 
 

@@ -86,13 +86,28 @@ def test_a_feed_in_another_unit_is_never_believed_until_it_is_vouched_for(guarde
     assert labels(rows) == {None} and error(rows, truth, scale=1000) < 4
 
 
-def test_a_lasting_drop_is_followed_on_the_third_day_or_at_once_if_vouched_for(guarded, truth):
+def test_a_moderate_drop_is_followed_once_it_has_lasted_some_hours(guarded, truth):
     guarded.spoil("load", "mw", MW * 0.7, TIME >= ISSUE - 4 * HOUR)
+    assert labels(guarded.forecast(ISSUE)) == {"suspect_load"}
+    followed = guarded.forecast(ISSUE + DAY)
+    assert labels(followed) == {"new_level"} and error(followed, truth, scale=0.7) < 3
+
+
+def test_load_that_falls_back_to_its_usual_level_rescales_nothing(guarded, truth):
+    """As when load is shed in a cold snap: it climbs for two days, and then drops at once."""
+    climb = 1 + 0.4 * (TIME - (ISSUE - 3 * DAY)).dt.total_hours() / 48
+    guarded.spoil("load", "mw", MW * climb, TIME.is_between(ISSUE - 3 * DAY, ISSUE - DAY))
+    rows = guarded.forecast(ISSUE + 3 * DAY)
+    assert labels(rows) == {None} and error(rows, truth) < 6
+
+
+def test_a_lasting_halving_is_followed_on_the_third_day_or_at_once_if_vouched_for(guarded, truth):
+    guarded.spoil("load", "mw", MW * 0.5, TIME >= ISSUE - 4 * HOUR)
     assert error(guarded.forecast(ISSUE + DAY), truth) < 2.5
     followed = guarded.forecast(ISSUE + 2 * DAY)
-    assert labels(followed) == {"new_level"} and error(followed, truth, scale=0.7) < 3
+    assert labels(followed) == {"new_level"} and error(followed, truth, scale=0.5) < 3
     settled = guarded.forecast(ISSUE + 8 * DAY)
-    assert labels(settled) == {None} and error(settled, truth, scale=0.7) < 3
+    assert labels(settled) == {None} and error(settled, truth, scale=0.5) < 3
 
     guarded.write(
         "events.csv",
@@ -101,7 +116,7 @@ def test_a_lasting_drop_is_followed_on_the_third_day_or_at_once_if_vouched_for(g
     )
     guarded.set_up(events="events.csv").deliver(ISSUE + 8 * DAY)
     at_once = guarded.store.forecast(at=ISSUE, model="blend")
-    assert labels(at_once) == {None} and error(at_once, truth, scale=0.7) < 3
+    assert labels(at_once) == {None} and error(at_once, truth, scale=0.5) < 3
 
 
 def test_a_reading_that_is_corrected_is_trusted_from_then_on(guarded, truth):

@@ -130,8 +130,9 @@ def previous(values: Floats) -> Integers:
 
 def take(values: Floats, places: Integers) -> Floats:
     """The values at those places along the last axis, with NaN for a negative place."""
-    places = np.broadcast_to(places, (*values.shape[:-1], places.shape[-1]))
-    return np.where(places < 0, np.nan, np.take_along_axis(values, np.maximum(places, 0), axis=-1))
+    padded = np.concatenate([values, np.full((*values.shape[:-1], 1), np.nan)], axis=-1)
+    places = np.maximum(places, -1)
+    return padded[..., places] if places.ndim == 1 else np.take_along_axis(padded, places, axis=-1)
 
 
 def _learned(

@@ -17,6 +17,7 @@ from featurestore.stages.guard.versions import END_OF_TIME, Versions
 
 BRIDGED_SECONDS = 6 * HOUR  # Up to this long, estimates serve better than doing without.
 _DAYS_TO_BELIEVE = 2
+_LARGEST_MODERATE_RATIO = 1.6
 _LARGEST_FRONT = 25.0  # Degrees by which real weather can suddenly cool.
 _CELLS_AT_ONCE = 1_000_000
 
@@ -65,7 +66,9 @@ def screen(values: Floats, is_vouched: Flags, limits: Limits) -> Verdict:
         undoes_change = abs(shifted_by + offset) < abs(offset) / 2
         is_explained = undoes_change or is_vouched[start:end].any()
         if is_explained or present[-1] >= _patience(offset, limits):
-            if limits.scale != "degrees":
+            if limits.scale != "degrees" and (
+                is_explained or _is_new_level(scaled, start, end, offset, limits.steps_a_day)
+            ):
                 offset = -shifted_by if undoes_change else offset
                 scaled[:start] += offset
                 shifted_by += offset
@@ -109,7 +112,28 @@ def _patience(offset: float, limits: Limits) -> float:
     is_wrong_unit = (
         limits.scale == "ratio" and abs(offset) > np.log(LARGEST_RATIO) - limits.jump / 2
     )
-    return np.inf if is_wrong_unit else _DAYS_TO_BELIEVE * limits.steps_a_day
+    if is_wrong_unit:
+        return np.inf
+    # Load shedding and transfers are seldom as large as a feed's faults, which halve or double.
+    is_moderate = limits.scale == "ratio" and abs(offset) < np.log(_LARGEST_MODERATE_RATIO)
+    return (
+        bridged_steps(limits.steps_a_day) if is_moderate else _DAYS_TO_BELIEVE * limits.steps_a_day
+    )
+
+
+def _is_new_level(scaled: Floats, start: int, end: int, offset: float, steps_a_day: int) -> bool:
+    """Whether the last day of a jump's values is also off the level of the week before the jump.
+
+    If not, the jump has only ended a spell of unusual load, as when load is shed in a cold snap.
+    """
+    week, places = (
+        7 * steps_a_day,
+        start + np.flatnonzero(~np.isnan(scaled[start:end]))[-steps_a_day:],
+    )
+    weeks_back = (places - start) // week + 1
+    differences = scaled[places] - scaled[places - weeks_back * week]
+    differences = differences[~np.isnan(differences)]
+    return not len(differences) or float(np.median(differences)) / offset > 1 / 3
 
 
 def filled(scaled: Floats, steps_a_day: int, longest: int, until: int) -> Floats:
