@@ -10,6 +10,7 @@ from featurestore.models.blend.calibration import Context
 from featurestore.models.blend.encoding import Encoding
 from featurestore.models.blend.inputs import Inputs
 from featurestore.models.blend.timeline import Examples, Issues, Timeline
+from featurestore.models.blend.weather_skill import Climatology
 from featurestore.models.blend.winsorising import Winsoriser
 from featurestore.models.rows import Floats, Integers, Rows, Singles
 from featurestore.project import HOUR
@@ -26,6 +27,7 @@ class Setup(Struct, frozen=True):
 
     encoding: Encoding
     winsoriser: Winsoriser
+    climatology: Climatology
     cells: list[int]
     anchors: list[int]
     start: int
@@ -41,10 +43,14 @@ class Setup(Struct, frozen=True):
         return Setup(
             encoding=inputs.encoding,
             winsoriser=Winsoriser.fit(rows, inputs.size),
+            climatology=Climatology.fit(rows),
             cells=cells.tolist(),
             anchors=np.argmin(errors, axis=0).tolist(),
             start=int(rows.times("issued_at").view(np.int64)[0]),
         )
+
+    def design(self, rows: Rows, label: str = "first_actual") -> "Design":
+        return Design(self, self.climatology.damped(rows), label)
 
     @property
     def lead_bands(self) -> Integers:
@@ -61,7 +67,7 @@ class Design:
 
     setup: Setup
     rows: Rows
-    label: str = "label"
+    label: str
 
     @cached_property
     def inputs(self) -> Inputs:

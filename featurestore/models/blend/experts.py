@@ -7,35 +7,39 @@ if that earns it some weight is it fitted on everything, saved, updated and aske
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 
-from featurestore.models.base import Fitted, Model
+from featurestore.models.base import Fitted
 from featurestore.models.blend.design import Design
-from featurestore.models.blend.network import Network
+from featurestore.models.blend.network import Network, NetworkHistory
 from featurestore.models.blend.profile import Profile, profile_matrix
 from featurestore.models.blend.recursive import RecursiveRidge, replay_ridge
+from featurestore.models.blend.ridge import WeightHistory
 from featurestore.models.blend.schedule import Replay
 from featurestore.models.blend.timeline import DAY_MICROSECONDS, Examples
+from featurestore.models.boosting import Boosting
 from featurestore.models.rows import Floats, Integers
 
 Forecaster = Callable[[Design], Floats]
-"""An expert at every time since the cut-off. It forecasts each row as of its own issue."""
+"""An expert as it stood at each time of a walk forward. It forecasts a row as of its own issue."""
 
 
 @dataclass(frozen=True)
 class Audition:
-    """An expert's forecasts of a fit's last rows, and the job that completes its fit."""
+    """An expert through a fit's replay, and the job that completes its fit."""
 
-    forecasts: Floats
+    forecaster: Forecaster
     fit: Callable[[], Fitted]
 
 
 class Expert(ABC):
+    """One way to forecast. The experts' fits are saved together, so their keys must differ."""
+
     @abstractmethod
     def audition(self, design: Design, replay: Replay) -> Audition:
-        """Forecasts the replay's rows ahead of time."""
+        """Walks forward through the end of a fit's rows."""
 
     @abstractmethod
     def update(self, fitted: Fitted, design: Design, updates: Integers) -> Forecaster:
@@ -46,36 +50,42 @@ class RidgeExpert(Expert):
     """A ridge regression for each hour and lead."""
 
     def audition(self, design: Design, replay: Replay) -> Audition:
-        inputs, rows = design.matrices[0], replay.rows
-        ridge, weights = replay_ridge(design.examples(inputs), replay.updates)
-        forecasts = weights.predict(inputs[rows], design.times[rows])
-        return Audition(forecasts, lambda: ridge.to_arrays("ridge"))
+        ridge, weights = replay_ridge(design.examples(design.matrices[0]), replay.updates)
+        return Audition(partial(self._forecast, weights), partial(ridge.to_arrays, "ridge"))
 
     def update(self, fitted: Fitted, design: Design, updates: Integers) -> Forecaster:
         ridge = RecursiveRidge.from_arrays("ridge", fitted)
         weights = ridge.walk_forward(design.examples(design.matrices[0]), updates)
-        return lambda asked: weights.predict(asked.matrices[0], asked.issues)
+        return partial(self._forecast, weights)
+
+    @staticmethod
+    def _forecast(weights: WeightHistory, asked: Design) -> Floats:
+        return weights.predict(asked.matrices[0], asked.issues)
 
 
 @dataclass(frozen=True)
 class NetworkExpert(Expert):
-    """It trains on what was known before the audition, and afterwards goes on with all rows."""
+    """It trains on what was known before the replay, and afterwards goes on with all rows."""
 
     seed: int
 
     def audition(self, design: Design, replay: Replay) -> Audition:
         examples = design.examples(design.matrices[1])
-        is_known = examples.times.known <= replay.start
-        network = Network.fit(examples, max(int(is_known.sum()), 1), self.seed)
-        rows = replay.rows
-        tuned = network.walk_forward(examples[rows], replay.updates[:-1])
-        forecasts = tuned.predict(examples.inputs[rows], examples.times[rows])
-        return Audition(forecasts, lambda: network.fitted_further(examples).to_arrays())
+        known = int((examples.times.known <= replay.start).sum())
+        network = Network.fit(examples, known, self.seed)
+        tuned = network.walk_forward(examples[replay.rows], replay.updates[:-1])
+        return Audition(
+            partial(self._forecast, tuned), lambda: network.fitted_further(examples).to_arrays()
+        )
 
     def update(self, fitted: Fitted, design: Design, updates: Integers) -> Forecaster:
         network = Network.from_arrays(fitted, self.seed)
         tuned = network.walk_forward(design.examples(design.matrices[1]), updates)
-        return lambda asked: tuned.predict(asked.matrices[1], asked.issues)
+        return partial(self._forecast, tuned)
+
+    @staticmethod
+    def _forecast(networks: NetworkHistory, asked: Design) -> Floats:
+        return networks.predict(asked.matrices[1], asked.issues)
 
 
 class ProfileExpert(Expert):
@@ -89,29 +99,46 @@ class ProfileExpert(Expert):
         profile, end = Profile.empty(examples, rows.interval_seconds), replay.updates[-1]
         days = np.append(np.arange(replay.start, end, DAY_MICROSECONDS), end)
         weights = profile.walk_forward(examples, days)
-        last = examples[replay.rows.start - len(design.rows) :]
-        mean, size = design.setup.encoding.levels[rows.target]
-        load = mean + size * weights.predict(last.inputs, last.times)
-        return Audition(_last_changes(design, load), profile.to_arrays)
+        return Audition(partial(self._forecast, weights), profile.to_arrays)
 
     def update(self, fitted: Fitted, design: Design, updates: Integers) -> Forecaster:
         profile = Profile.from_arrays(fitted)
         end = design.times.known.max(initial=profile.at) + DAY_MICROSECONDS
         days = np.arange(profile.at, end, DAY_MICROSECONDS)
-        weights = profile.walk_forward(self._examples(design), days)
-        mean, size = design.setup.encoding.levels[design.rows.target]
-
-        def forecast(asked: Design) -> Floats:
-            found = weights.predict(profile_matrix(asked.inputs), asked.issues.pooled())
-            return asked.change(mean + size * found)
-
-        return forecast
+        return partial(self._forecast, profile.walk_forward(self._examples(design), days))
 
     @staticmethod
     def _examples(design: Design) -> Examples:
         mean, size = design.setup.encoding.levels[design.rows.target]
         labels = (design.rows.column(design.label) - mean) / size
         return Examples(profile_matrix(design.inputs), labels, design.times.pooled())
+
+    @staticmethod
+    def _forecast(weights: WeightHistory, asked: Design) -> Floats:
+        mean, size = asked.setup.encoding.levels[asked.rows.target]
+        found = weights.predict(profile_matrix(asked.inputs), asked.issues.pooled())
+        return asked.change(mean + size * found)
+
+
+class TreesExpert(Expert):
+    """A few boosted trees. They learn only when fitted, which a replay does twice."""
+
+    _MODEL = Boosting(trees=80, leaves=16, rate=0.15)
+
+    def audition(self, design: Design, replay: Replay) -> Audition:
+        rows, known = design.rows, design.times.known
+        cut_offs = replay.updates[[0, len(replay.updates) // 2]]
+        fits = [self._MODEL.fit(rows.where(known <= cut_off)) for cut_off in cut_offs]
+        return Audition(partial(self._forecast, cut_offs, fits), partial(self._MODEL.fit, rows))
+
+    def update(self, fitted: Fitted, design: Design, updates: Integers) -> Forecaster:
+        return partial(self._forecast, updates[:1], [fitted])
+
+    def _forecast(self, cut_offs: Integers, fits: list[Fitted], asked: Design) -> Floats:
+        load = np.empty(len(asked.rows))
+        for number, rows in asked.issues.by_update(cut_offs):
+            load[rows] = self._MODEL.predict(fits[number], asked.rows[rows])["forecast"]
+        return asked.change(load)
 
 
 @dataclass(frozen=True)
@@ -121,46 +148,10 @@ class KnownLoad(Expert):
     feature: str
 
     def audition(self, design: Design, replay: Replay) -> Audition:
-        return Audition(self._forecast(design)[replay.rows], dict)
+        return Audition(self._forecast, dict)
 
     def update(self, fitted: Fitted, design: Design, updates: Integers) -> Forecaster:
         return self._forecast
 
-    def _forecast(self, design: Design) -> Floats:
-        return design.inputs.loads[self.feature] - design.anchor
-
-
-@dataclass(frozen=True)
-class ModelExpert(Expert):
-    """A model that learns only when it is fitted. It is fitted `fits` times in its audition."""
-
-    model: Model
-    fits: int
-
-    def audition(self, design: Design, replay: Replay) -> Audition:
-        rows, times = design.rows, design.times
-        step = (times.issued[-1] - replay.start) // self.fits + 1
-        cut_offs = replay.start + step * np.arange(self.fits + 1)
-        parts = []
-        for start, end in pairwise(cut_offs):
-            asked = rows.where((start <= times.issued) & (times.issued < end))
-            known = rows.where(times.known <= start)
-            if len(known) > 1 and len(asked):
-                parts.append(self.model.predict(self.model.fit(known), asked)["forecast"])
-            else:  # With nothing to learn from, it has only the anchor to offer.
-                parts.append(replace(design, rows=asked).load(np.zeros(len(asked))))
-        return Audition(_last_changes(design, np.concatenate(parts)), lambda: self.model.fit(rows))
-
-    def update(self, fitted: Fitted, design: Design, updates: Integers) -> Forecaster:
-        def forecast(asked: Design) -> Floats:
-            if not len(asked.rows):
-                return np.empty(0)
-            return asked.change(self.model.predict(fitted, asked.rows)["forecast"])
-
-        return forecast
-
-
-def _last_changes(design: Design, load: Floats) -> Floats:
-    """`Design.change` for a load of the design's last rows."""
-    skipped = len(design.rows) - len(load)
-    return design.change(np.r_[np.zeros(skipped), load])[skipped:]
+    def _forecast(self, asked: Design) -> Floats:
+        return asked.inputs.loads[self.feature] - asked.anchor

@@ -18,23 +18,22 @@ from msgspec import Meta
 from featurestore.compute.batches import thread_map
 from featurestore.models.base import Fitted, Forecast, Model, Needs, PastErrors
 from featurestore.models.blend.calibration import Calibration, CalibrationHistory
-from featurestore.models.blend.degrading import as_if_forecast
 from featurestore.models.blend.design import Design, Setup
 from featurestore.models.blend.experts import (
     Expert,
     Forecaster,
     KnownLoad,
-    ModelExpert,
     NetworkExpert,
     ProfileExpert,
     RidgeExpert,
+    TreesExpert,
 )
 from featurestore.models.blend.inputs import steps_back
 from featurestore.models.blend.ridge import WeightHistory
 from featurestore.models.blend.schedule import Replay, updates_after
 from featurestore.models.blend.stacking import Stack
+from featurestore.models.blend.weather_skill import as_if_forecast
 from featurestore.models.blend.winsorising import values_needed
-from featurestore.models.boosting import Boosting
 from featurestore.models.rows import Floats, Rows
 from featurestore.project import Target
 
@@ -44,7 +43,7 @@ _LEAST_WEIGHT = 0.08  # An expert with less at every lead is left out of a fit.
 class Blend(Model, frozen=True):
     """`quantiles` are whole percentages with `/` between them. `seed` starts the network."""
 
-    version = 3
+    version = 4
     uses_features = True
 
     quantiles: Annotated[str, Meta(pattern=r"^0?[1-9]\d?(/0?[1-9]\d?)*$")] = "5/10/50/90/95"
@@ -60,15 +59,15 @@ class Blend(Model, frozen=True):
         return Needs(["minute_of_day", "lead_hours"], count)
 
     def fit(self, rows: Rows) -> Fitted:
-        rows = as_if_forecast(rows, self.seed)
-        design = Design(Setup.fit(rows), rows)
+        setup = Setup.fit(rows)
+        design = setup.design(rows, "label")
         replay, experts = Replay.of(design.times), self._experts(design)
         _ = design.matrices  # Made once, before two threads ask for them.
         jobs = (partial(expert.audition, design, replay) for expert in experts.values())
         auditions = dict(zip(experts, thread_map(jobs, threads=2), strict=True))
 
-        replayed = Design(design.setup, rows[replay.rows], "first_actual")
-        forecasts = np.column_stack([audition.forecasts for audition in auditions.values()])
+        replayed = setup.design(as_if_forecast(rows[replay.rows], self.seed))
+        forecasts = np.column_stack([found.forecaster(replayed) for found in auditions.values()])
         heard = replayed.for_stack(forecasts)
         stack = Stack.empty(heard.times.groups, len(experts), replay.start)
         weights = stack.walk_forward(heard, replay.updates)
@@ -82,7 +81,7 @@ class Blend(Model, frozen=True):
         )
 
         fitted: Fitted = {
-            "setup": msgspec.json.encode(design.setup).decode(),
+            "setup": msgspec.json.encode(setup).decode(),
             "experts": np.array(kept),
             **stack.of_experts(is_kept).to_arrays(),
             **calibration.to_arrays(),
@@ -94,7 +93,7 @@ class Blend(Model, frozen=True):
     def update(self, fitted: Fitted, rows: Rows, until: datetime) -> "_State":
         """The experts and their weights learn at set times, and the calibration from each label."""
         setup = msgspec.json.decode(str(fitted["setup"]), type=Setup)
-        design, stack = Design(setup, rows, "first_actual"), Stack.from_arrays(fitted)
+        design, stack = setup.design(rows), Stack.from_arrays(fitted)
         updates = updates_after(stack.at, round(until.timestamp() * 1e6), setup.start)
         experts, _ = self._experts(design), design.matrices
         jobs = (
@@ -113,7 +112,7 @@ class Blend(Model, frozen=True):
         return _State(setup, forecasters, weights, calibration)
 
     def predict(self, state: "_State", rows: Rows) -> Forecast:
-        design = Design(state.setup, rows)
+        design = state.setup.design(rows)
         forecasts = np.column_stack([forecast(design) for forecast in state.forecasters])
         stacked = state.weights.predict(forecasts, design.issues.pooled(state.setup.lead_bands))
         correction, offsets = state.calibration.predict(design.context)
@@ -139,7 +138,7 @@ class Blend(Model, frozen=True):
         }
         # On load, temperature and calendar alone, trees cost more time than they are worth.
         if encoding.extras or encoding.forecasts:
-            experts["trees"] = ModelExpert(Boosting(trees=80, leaves=16, rate=0.15), fits=2)
+            experts["trees"] = TreesExpert()
         return experts | {name: KnownLoad(name) for name in design.inputs.ready_forecasts}
 
     @property

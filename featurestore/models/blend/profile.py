@@ -18,7 +18,7 @@ from featurestore.project import DAY, HOUR
 
 # For the regression and for its correction: a row's half-life, and the penalty in hours of rows.
 _HALF_LIVES = np.array([30, 2]) * DAY_MICROSECONDS
-_PENALTIES = 1.0, 60.0
+_PENALTIES = 0.5, 60.0
 _DAY_OFF_SIZE, _WEEKDAY_SIZE, _TEMPERATURE_SIZE, _CLOCK_SIZE = 0.7, 0.2, 0.4, 0.25
 
 

@@ -8,6 +8,7 @@ from featurestore.models.blend.timeline import DAY_MICROSECONDS, WEEK_MICROSECON
 from featurestore.models.rows import Integers
 
 _REPLAYED_SHARE, _LONGEST_REPLAY, _REPLAY_UPDATES = 0.6, 52 * WEEK_MICROSECONDS, 17
+_FEWEST_LABELS = 3
 _NEW_SHARE = 0.01  # Of the history. An update is due when that much of it is new.
 
 
@@ -25,9 +26,13 @@ class Replay:
     def of(times: Timeline) -> "Replay":
         last, end = times.issued[-1], times.known.max()
         span = int(min(_REPLAYED_SHARE * (last - times.issued[0]), _LONGEST_REPLAY))
+        # Where the horizon is long for the history, it waits for some labels to learn from.
+        start = max(
+            last - span, times.known[times.arrivals[min(_FEWEST_LABELS, len(times.known) - 1)]]
+        )
         step = max(span // _REPLAY_UPDATES, DAY_MICROSECONDS)
-        updates = np.append(np.arange(last - span, end, step), end)
-        return Replay(updates, slice(int(times.issued.searchsorted(updates[0])), None))
+        updates = np.append(np.arange(start, end, step), end)
+        return Replay(updates, slice(int(times.issued.searchsorted(min(start, last))), None))
 
     @property
     def start(self) -> int:
