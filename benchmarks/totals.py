@@ -1,7 +1,7 @@
 """Prints the figures of docs/totals.md.
 
-    FEATURESTORE_DATA=... python benchmarks/totals.py accuracy [YEAR]
-    python benchmarks/totals.py time [SERIES]
+FEATURESTORE_DATA=... python benchmarks/totals.py accuracy [YEAR]
+python benchmarks/totals.py time [SERIES]
 """
 
 import sys
@@ -30,10 +30,10 @@ def accuracy(folder: Path, year: int = 2007) -> None:
     zones, total = scores.filter(kind="series"), scores.filter(kind="total").row(0, named=True)
     rows = training.scan_predictions().filter(model="blend").collect()
     columns = ["forecast", "q10", "q90"]
-    summed = rows.filter(pl.col("series") != total["series"]).group_by("target_at").agg(pl.sum(*columns))
-    both = rows.filter(series=total["series"]).join(
-        summed, on="target_at", suffix="_summed"
+    summed = (
+        rows.filter(pl.col("series") != total["series"]).group_by("target_at").agg(pl.sum(*columns))
     )
+    both = rows.filter(series=total["series"]).join(summed, on="target_at", suffix="_summed")
     in_summed = both["actual"].is_between(both["q10_summed"], both["q90_summed"])
     gap = (both["forecast"] - both["forecast_summed"]).abs().max()
     print(f"GEFCom2012's {zones.height} zones in {year}, blend")
