@@ -121,15 +121,16 @@ def main(examples: tuple[str, ...], refit: str | None, pretrained: bool) -> None
             training = store.train(
                 task.key, models=[*MODELS, *added], weather=task.weather, refit=refit, save=False
             )
-            means = dict(training.scores.group_by("model").agg(pl.mean(task.score)).rows())
+            scores = training.scores.filter(kind="series")
+            means = dict(scores.group_by("model").agg(pl.mean(task.score)).rows())
             zone = store.sql("select min(timezone) from meta.series").item()
             print_row(
                 task.title,
                 f"`{task.weather}`",
                 f"{task.score.upper()} {'%' if task.score == 'mape' else training.unit}",
                 *(figure(means[model]) for model in (*SHOWN, *added)),
-                f"{worst_ratio(training.scores, task.score):.2f}",
-                *calibration(training.predictions, zone),
+                f"{worst_ratio(scores, task.score):.2f}",
+                *calibration(training.predictions.join(scores, "series", "semi"), zone),
             )
             if task.key == "fortnight":
                 fortnight = training.predictions

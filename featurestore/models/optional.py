@@ -16,6 +16,7 @@ OPTIONAL = {
     "prophet": "prophet.Prophet",
     "arima": "arima.Arima",
     "lstm": "lstm.Lstm",
+    "chronos": "chronos.Chronos",
 }
 CLASSIFIERS = {
     "majority": "classifiers.Majority",
@@ -25,7 +26,13 @@ CLASSIFIERS = {
 }
 BY_PATH = "scikit.ByPath"
 # The library behind each adapter that is an extra of the same name.
-_EXTRAS = {"xgboost": "xgboost", "prophet": "prophet", "arima": "statsmodels", "lstm": "torch"}
+_EXTRAS = {
+    "xgboost": "xgboost",
+    "prophet": "prophet",
+    "arima": "statsmodels",
+    "lstm": "torch",
+    "chronos": "chronos",
+}
 
 
 def adapter(place: str) -> type[Model]:

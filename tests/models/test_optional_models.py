@@ -212,7 +212,7 @@ def test_a_wrong_model_is_refused_and_a_path_is_never_imported(home, model, mess
 def test_a_missing_extra_says_how_to_install_it(home, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     result = home.fs("train", "tomorrow", "--model", "lstm", exits=2)
-    assert "pip install 'featurestore[lstm]'" in result.stderr
+    assert "pip install '.[lstm]'" in result.stderr
 
 
 def test_the_usual_seven_run_by_default_and_import_no_adapter(home):

@@ -6,10 +6,10 @@ A fit walks forward through the end of its history as operation would have met i
 stacking and the calibration learn from errors that were really made ahead of time.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
@@ -17,6 +17,7 @@ from msgspec import Meta
 
 from featurestore.compute.batches import thread_map
 from featurestore.models.base import Fitted, Forecast, Model, Needs, PastErrors
+from featurestore.models.blend import pretrained
 from featurestore.models.blend.calibration import Calibration, CalibrationHistory
 from featurestore.models.blend.design import Design, Setup
 from featurestore.models.blend.experts import (
@@ -31,31 +32,34 @@ from featurestore.models.blend.experts import (
 from featurestore.models.blend.inputs import steps_back
 from featurestore.models.blend.ridge import WeightHistory
 from featurestore.models.blend.schedule import Replay, updates_after
-from featurestore.models.blend.stacking import Stack
+from featurestore.models.blend.stacking import LEAST_WEIGHT, Stack
 from featurestore.models.blend.weather_skill import as_if_forecast
 from featurestore.models.blend.winsorising import values_needed
+from featurestore.models.quantiles import USUAL_QUANTILES, Percentages, levels_of
 from featurestore.models.rows import Floats, Rows
 from featurestore.project import Target
 
-_LEAST_WEIGHT = 0.08  # An expert with less at every lead is left out of a fit.
-
 
 class Blend(Model, frozen=True):
-    """`quantiles` are whole percentages with `/` between them. `seed` starts the network."""
+    """`seed` starts the network. With `pretrained`, Chronos-2 from `checkpoint` is an expert too."""
 
     version = 4
     uses_features = True
 
-    quantiles: Annotated[str, Meta(pattern=r"^0?[1-9]\d?(/0?[1-9]\d?)*$")] = "5/10/50/90/95"
+    quantiles: Percentages = USUAL_QUANTILES
     seed: Annotated[int, Meta(ge=0)] = 0
+    pretrained: bool = False
+    checkpoint: str = "amazon/chronos-2"
 
     @property
     def quantile_levels(self) -> dict[str, float]:
-        percents = sorted({int(percent) for percent in self.quantiles.split("/")})
-        return {f"q{percent:02}": percent / 100 for percent in percents}
+        return levels_of(self.quantiles)
 
     def needs(self, target: Target, interval_seconds: int) -> Needs:
         count = max(steps_back(interval_seconds)[-1] + 1, values_needed(interval_seconds))
+        if self.pretrained:
+            chronos = pretrained.chronos(self.checkpoint)
+            count = max(count, chronos.needs(target, interval_seconds).recent_values)
         return Needs(["minute_of_day", "lead_hours"], count)
 
     def fit(self, rows: Rows) -> Fitted:
@@ -71,11 +75,12 @@ class Blend(Model, frozen=True):
         heard = replayed.for_stack(forecasts)
         stack = Stack.empty(heard.times.groups, len(experts), replay.start)
         weights = stack.walk_forward(heard, replay.updates)
-        is_kept = weights.weights[-1].max(axis=0) >= _LEAST_WEIGHT
+        is_kept = weights.weights[-1].max(axis=0) >= LEAST_WEIGHT
         is_kept[0] = True  # The ridge has most to gain from the labels to come.
         kept = [name for name, keep in zip(experts, is_kept, strict=True) if keep]
 
-        errors = heard.labels - weights.predict(forecasts, heard.times)
+        stacked = weights.predict(forecasts, heard.times)
+        errors = heard.labels - stacked
         calibration = Calibration.fit(
             errors, replayed.times, replayed.context, replay.updates, self._levels
         )
@@ -88,6 +93,9 @@ class Blend(Model, frozen=True):
         }
         for name in kept:
             fitted |= auditions[name].fit()
+        if self.pretrained:
+            chronos = pretrained.chronos(self.checkpoint)
+            fitted |= pretrained.audition(chronos, rows, replayed.rows, replayed.load(stacked))
         return fitted
 
     def update(self, fitted: Fitted, rows: Rows, until: datetime) -> "_State":
@@ -109,7 +117,13 @@ class Blend(Model, frozen=True):
         calibration = Calibration.from_arrays(fitted).walk_forward(
             errors, design.times, design.context, updates, self._levels
         )
-        return _State(setup, forecasters, weights, calibration)
+        state = _State(setup, forecasters, weights, calibration)
+        if pretrained.SHARE not in fitted:
+            return state
+        past = pretrained.chronos(self.checkpoint).update(fitted, design.rows, until)
+        return replace(
+            state, pretrained_share=float(fitted[pretrained.SHARE]), pretrained_past=past
+        )
 
     def predict(self, state: "_State", rows: Rows) -> Forecast:
         design = state.setup.design(rows)
@@ -119,15 +133,22 @@ class Blend(Model, frozen=True):
         forecast = stacked + correction
         columns = {"forecast": forecast}
         columns |= dict(zip(self.quantile_levels, forecast + offsets.T, strict=True))
-        return {name: design.load(change) for name, change in columns.items()}
+        loads = {name: design.load(change) for name, change in columns.items()}
+        if not state.pretrained_share:
+            return loads
+        theirs = pretrained.chronos(self.checkpoint).predict(state.pretrained_past, design.rows)
+        shift = state.pretrained_share * np.nan_to_num(theirs["forecast"] - loads["forecast"])
+        return {name: load + shift for name, load in loads.items()}
 
     def past_errors(self, state: "_State") -> PastErrors:
         return state.calibration.past
 
     def weights(self, fitted: Fitted) -> dict[str, float]:
         """Each expert's weight at the cut-off, as a mean over the bands of lead times."""
-        weights = Stack.from_arrays(fitted).solve().mean(axis=0)
-        return dict(zip(map(str, fitted["experts"]), weights.tolist(), strict=True))
+        share = float(fitted.get(pretrained.SHARE, np.array(0)))
+        weights = (1 - share) * Stack.from_arrays(fitted).solve().mean(axis=0)
+        found = dict(zip(map(str, fitted["experts"]), weights.tolist(), strict=True))
+        return found | {"chronos": share} if share else found
 
     def _experts(self, design: Design) -> dict[str, Expert]:
         encoding = design.setup.encoding
@@ -154,3 +175,5 @@ class _State:
     forecasters: list[Forecaster]
     weights: WeightHistory
     calibration: CalibrationHistory
+    pretrained_share: float = 0.0
+    pretrained_past: Any = None

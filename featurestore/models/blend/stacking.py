@@ -13,6 +13,7 @@ from featurestore.models.blend.ridge import OnlineRegression
 from featurestore.models.blend.timeline import DAY_MICROSECONDS, Examples
 from featurestore.models.rows import Flags, Floats, Integers
 
+LEAST_WEIGHT = 0.08  # An expert with less at every lead is left out of a fit.
 _HALF_LIFE = 180 * DAY_MICROSECONDS
 _POOLING = 0.3  # How much of the mean of all bands is added to each.
 _SHRINKAGE, _SHRINKAGE_DAYS = 0.01, 0.5
@@ -35,12 +36,10 @@ class Stack(OnlineRegression):
 
     def add(self, at: int, examples: Examples, rows: Integers) -> None:
         errors = examples.inputs[rows] - examples.labels[rows, None]
-        # A row counts by the size of its errors and not by their square, so no bad day decides.
-        weighted = errors / np.abs(errors).mean(axis=1, keepdims=True).clip(1e-12)
         kept, bands = 0.5 ** ((at - self.at) / _HALF_LIFE), examples.times.group[rows]
         self.products = kept * self.products
         for band in np.unique(bands):
-            self.products[band] += weighted[bands == band].T @ errors[bands == band]
+            self.products[band] += error_products(errors[bands == band])
         new_days = len(np.unique(examples.times.known[rows] // DAY_MICROSECONDS))
         self.days, self.at = kept * self.days + new_days, at
 
@@ -61,6 +60,12 @@ class Stack(OnlineRegression):
     def from_arrays(fitted: Fitted) -> "Stack":
         days, at = float(fitted["stack_days"]), int(fitted["stack_at"])
         return Stack(np.asarray(fitted["stack"]), days, at)
+
+
+def error_products(errors: Floats) -> Floats:
+    """E'E, where a row counts by its errors' size and not their square, so no bad day decides."""
+    weighted: Floats = errors / np.abs(errors).mean(axis=1, keepdims=True).clip(1e-12)
+    return weighted.T @ errors
 
 
 def least_variance(covariance: Floats, shrinkage: float) -> Floats:
