@@ -25,6 +25,7 @@ COMMANDS = [
     "audit",
     "train",
     "forecast",
+    "outlook",
     "score",
     "runs",
     "explain",

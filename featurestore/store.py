@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from featurestore.features.definitions import Feature
     from featurestore.forecast.explaining import Explanation
     from featurestore.forecast.issuing import Issued
+    from featurestore.forecast.outlook.request import OutlookOptions
+    from featurestore.forecast.outlook.run import Outlook
     from featurestore.forecast.scoring import Scorecard
     from featurestore.pipeline.report import BuildReport
     from featurestore.project import Project
@@ -249,6 +251,26 @@ class Store:
             return issue(
                 db, self._results, project, Request(choice, at, shift_temperature, self._as_built)
             )
+
+    def outlook(
+        self,
+        task: str | None = None,
+        *,
+        first: str | date,
+        last: str | date,
+        **options: Unpack[OutlookOptions],
+    ) -> Outlook:
+        """The load from one local day to another, up to five years ahead, on past years' weather.
+
+        The options are `at`, `weather`, `shift_temperature`, `growth`, `by` and `above`.
+        """
+        from featurestore.datasets.tasks import forecasting_task
+        from featurestore.forecast.outlook.request import Request
+        from featurestore.forecast.outlook.run import outlook
+
+        with self._shared() as (db, project):
+            request = Request.of(project, first, last, options)
+            return outlook(db, project, forecasting_task(project, task), request)
 
     def runs(self) -> pl.DataFrame:
         """A row per run and model, with its backtest scores averaged over series."""
