@@ -24,6 +24,7 @@ from featurestore.project import DAY
 from featurestore.stages.bands import is_unbelievable, persistence_quantiles, widened
 from featurestore.stages.case import Case
 from featurestore.stages.fallbacks import MISSING_INPUTS, NONE, Fallback, fallbacks_of, widening_of
+from featurestore.stages.guard.levels import at_own_level
 from featurestore.stages.norms import Norms
 from featurestore.stages.paths import error_ranks
 
@@ -131,6 +132,7 @@ def _finished(model: Model, request: _Request, answer: Forecast | None) -> pl.Da
         stand_in = Persistence().predict({}, rows)
         stand_in |= persistence_quantiles(stand_in["forecast"], rows, model.quantile_levels)
         answer = {name: np.where(reasons, stand_in[name], own) for name, own in answer.items()}
+    answer = at_own_level(answer, rows)
     columns = [
         *(rows.table[name] for name in ROW_KEY),
         *(pl.Series(name, values, nan_to_null=True) for name, values in answer.items()),
