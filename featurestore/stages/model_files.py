@@ -1,18 +1,21 @@
 """A model's file: a zip with a folder for each series' fit.
 
-A folder's name is the series' in hex, as names are any text. It holds `norms.json`, and under
-`fitted/` the fit's arrays (`.npy`) and text (`.txt`).
+A folder's name is the series' in hex, as names are any text. It holds `norms.json`, and the
+fit's arrays and text in `fitted.msgpack`: one member, as a fleet's forecast reads thousands.
 """
 
 import io
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile
+from typing import Any
+from zipfile import ZIP_STORED, ZipFile
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from featurestore.models.base import Fitted, Model
 from featurestore.stages.case import Case
@@ -24,27 +27,44 @@ Members = dict[str, bytes]
 
 # Raise it when the stages would give a model other rows, or this file's layout changes. Saved runs
 # are then fitted again.
-STAGES_VERSION = 2
-_NORMS, _FITTED = "norms.json", "fitted/"
+STAGES_VERSION = 3
+_NORMS, _FITTED = "norms.json", "fitted.msgpack"
+
+
+class _Array(msgspec.Struct, array_like=True):
+    """An array as it is saved."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    content: bytearray
 
 
 def fit_members(model: Model, case: Case) -> Members:
     """Fits the model, and gives what that adds to its file."""
     members = {_NORMS: msgspec.json.encode(case.norms)}
-    fitted = fit(model, case) if model.is_saved else None
-    for key, part in (fitted or {}).items():
-        if isinstance(part, str):
-            members[f"{_FITTED}{key}.txt"] = part.encode()
-        else:
-            np.save(content := io.BytesIO(), part, allow_pickle=False)
-            members[f"{_FITTED}{key}.npy"] = content.getvalue()
+    if fitted := fit(model, case) if model.is_saved else None:
+        members[_FITTED] = msgspec.msgpack.encode({key: _packed(p) for key, p in fitted.items()})
     return {f"{case.series.encode().hex()}/{name}": content for name, content in members.items()}
 
 
 def add_members(archive: ZipFile, members: Members) -> None:
     for name, content in members.items():
-        packing = ZIP_STORED if name.endswith(".npy") else ZIP_DEFLATED  # Numbers hardly shrink.
-        archive.writestr(name, content, packing, compresslevel=1)
+        archive.writestr(name, content, ZIP_STORED)
+
+
+def _packed(part: NDArray[Any] | str) -> _Array | bytes:
+    """Only text is compressed, as numbers hardly shrink."""
+    if isinstance(part, str):
+        return zlib.compress(part.encode(), level=1)
+    if part.dtype.hasobject:
+        raise TypeError("a fit's arrays may not hold Python objects")
+    return _Array(part.dtype.str, part.shape, bytearray(part.tobytes()))
+
+
+def _unpacked(part: _Array | bytes) -> NDArray[Any] | str:
+    if isinstance(part, bytes):
+        return zlib.decompress(part).decode()
+    return np.frombuffer(part.content, part.dtype).reshape(part.shape)
 
 
 @dataclass(frozen=True)
@@ -59,18 +79,10 @@ class SavedFits:
 
     def fitted(self, series: str) -> Fitted | None:
         """None where the file has no fit, as for a model that is not saved."""
-        fitted: Fitted = {}
-        for member in self.members.get(series, []):
-            if member.startswith(_FITTED):
-                key, _, ending = member.removeprefix(_FITTED).rpartition(".")
-                content = self._read(series, member)
-                is_text = ending == "txt"
-                fitted[key] = (
-                    content.decode()
-                    if is_text
-                    else np.load(io.BytesIO(content), allow_pickle=False)
-                )
-        return fitted or None
+        if _FITTED not in self.members.get(series, []):
+            return None
+        parts = msgspec.msgpack.decode(self._read(series, _FITTED), type=dict[str, _Array | bytes])
+        return {key: _unpacked(part) for key, part in parts.items()}
 
     def _read(self, series: str, member: str) -> bytes:
         return self.archive.read(f"{series.encode().hex()}/{member}")
