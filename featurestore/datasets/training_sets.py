@@ -8,6 +8,7 @@ import polars as pl
 
 from featurestore.compute.progress import track
 from featurestore.datasets.calendar_table import calendars, write_calendar
+from featurestore.datasets.horizons import check_horizon
 from featurestore.datasets.joining import joined, series_batches
 from featurestore.datasets.spines import ISSUE_KEY, ROW_KEY, read_spine
 from featurestore.datasets.tasks import task_spine
@@ -56,6 +57,7 @@ def task_dataset(
     weather: WeatherMode,
     days: Days,
 ) -> Iterator[pl.DataFrame]:
+    check_horizon(project, task)
     for batch in track(series_batches(db, task) or [[]], "Joining"):
         spine = frame(db, days.select(task_spine(task, batch), "target_at")).sort(ROW_KEY)
         rows = joined(db, Join(project.interval, weather), spine, features)

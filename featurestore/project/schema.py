@@ -11,6 +11,7 @@ from featurestore.errors import suggest
 from featurestore.project.addresses import check_origin
 from featurestore.project.durations import DAY, Duration, Horizon, Schedule, check_divides_day
 from featurestore.project.services import (
+    ERA5,
     EXTRAS,
     METEOSTAT,
     Point,
@@ -193,7 +194,7 @@ class KnownAheadSource(Source, frozen=True, kw_only=True):
 
 
 class WeatherSource(Source, frozen=True, kw_only=True):
-    """[weather.NAME]: observations, from files or from Meteostat."""
+    """[weather.NAME]: observations, from files, Meteostat or Open-Meteo's reanalysis."""
 
     kind: ClassVar[Kind] = "weather"
     measure = "temperature"
@@ -202,19 +203,32 @@ class WeatherSource(Source, frozen=True, kw_only=True):
     station: str | None = None
     unit: TemperatureUnit = TemperatureUnit("C")
     meteostat: StationIds | None = None
+    open_meteo: Point | dict[str, Point] | None = None
+    since: Annotated[int, Meta(ge=1940, le=2200)] | None = None  # The first year to download.
 
     def __post_init__(self) -> None:
+        if self.since and not self.service:
+            raise ValueError("since only has a meaning beside meteostat or open_meteo. Remove it")
         if not (self.service or self.extra):
             self.require("temperature")
         super().__post_init__()
 
     @property
     def service(self) -> Service | None:
-        return None if self.meteostat is None else METEOSTAT
+        if self.meteostat is not None:
+            return METEOSTAT
+        return None if self.open_meteo is None else ERA5
+
+    @property
+    def points(self) -> dict[str, Point]:
+        written = self.open_meteo or {}
+        named = written if isinstance(written, dict) else {self.key: written}
+        return {name: checked_point(*point) for name, point in named.items()}
 
     @property
     def places(self) -> dict[str, str]:
-        return station_ids(self.meteostat or [])
+        points = {name: f"{lat},{lon}" for name, (lat, lon) in self.points.items()}
+        return points or station_ids(self.meteostat or [])
 
 
 class ForecastSource(WeatherSource, frozen=True, kw_only=True):
@@ -224,7 +238,6 @@ class ForecastSource(WeatherSource, frozen=True, kw_only=True):
     is_forecast = True
 
     issued_at: str | None = None
-    open_meteo: Point | dict[str, Point] | None = None
     model: str | None = None
     archive: bool = True
 
@@ -242,15 +255,9 @@ class ForecastSource(WeatherSource, frozen=True, kw_only=True):
         return None if self.open_meteo is None else open_meteo_for(self.model)
 
     @property
-    def points(self) -> dict[str, Point]:
-        written = self.open_meteo or {}
-        named = written if isinstance(written, dict) else {self.key: written}
-        return {name: checked_point(*point) for name, point in named.items()}
-
-    @property
     def places(self) -> dict[str, str]:
         model = f",{self.model}" if self.model else ""
-        return {name: f"{lat},{lon}{model}" for name, (lat, lon) in self.points.items()}
+        return {name: place + model for name, place in super().places.items()}
 
 
 class Region(Section, frozen=True, kw_only=True):
@@ -448,7 +455,7 @@ class Project(Section, frozen=True, kw_only=True):
     @property
     def has_weather_forecasts(self) -> bool:
         """Meteostat's files hold its current forecast beside the observations."""
-        return bool(self.weather_forecast) or any(s.service for s in self.weather.values())
+        return bool(self.weather_forecast) or any(s.meteostat for s in self.weather.values())
 
     @property
     def has_daily_task(self) -> bool:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import polars as pl
 
-from featurestore.project import ForecastSource, Kind, Project, Source
+from featurestore.project import Kind, Project, Source, WeatherSource
 from featurestore.raw.changes import Change, download_folder
 from featurestore.raw.deliveries import current_deliveries
 from featurestore.raw.fetched import Fetched
@@ -59,13 +59,14 @@ def _fetched_runs(db: Connection, source: Source, station: str, ledger: Ledger) 
 def _fetch(
     source: Source, need: Need, ledger: Ledger, files_with_values: set[str]
 ) -> list[tuple[Piece, Outcome]]:
-    if isinstance(source, ForecastSource):
+    if isinstance(source, WeatherSource) and source.open_meteo:
         from featurestore.sources.services import open_meteo
 
         plan, at_once = open_meteo.pieces(source, need), open_meteo.AT_ONCE
     else:
         from featurestore.sources.services import meteostat
 
+        assert isinstance(source, WeatherSource)
         plan, at_once = meteostat.pieces(source, need), meteostat.AT_ONCE
 
     def is_due(piece: Piece) -> bool:

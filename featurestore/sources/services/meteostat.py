@@ -19,7 +19,7 @@ from meteostat.core.providers import provider_service
 from meteostat.enumerations import Grade
 
 from featurestore.errors import UserError
-from featurestore.project import Kind, Source
+from featurestore.project import Kind, Source, WeatherSource
 from featurestore.project.services import METEOSTAT
 from featurestore.sources.services.pieces import Need, Part, Piece, server_of
 from featurestore.sources.services.web import MOST_BYTES, DownloadError, Reply, Web, connected
@@ -56,13 +56,11 @@ def meteostat_web() -> AbstractContextManager[Web]:
 
 
 @contextmanager
-def pieces(source: Source, need: Need) -> Iterator[list[Piece]]:
+def pieces(source: WeatherSource, need: Need) -> Iterator[list[Piece]]:
     for station_id in source.places.values():
         _check_id(source, station_id)
     years = {(need.now - _LATEST_ARRIVAL).year, (need.now + _FORECAST_REACH).year}
-    if need.load_span:
-        first, last = need.load_span
-        years.update(range(first.year, min(last, need.now).year + 1))
+    years |= need.years(source.since)
     with meteostat_web() as web:
         yield [
             Piece(

@@ -1,4 +1,4 @@
-"""Open-Meteo: today's forecast, and those of past years from its Previous Runs API."""
+"""Open-Meteo: today's forecast, past ones from its Previous Runs API, and the ERA5 reanalysis."""
 
 import math
 import os
@@ -14,7 +14,7 @@ from urllib.parse import quote, quote_plus
 import msgspec
 import polars as pl
 
-from featurestore.project import DAY, HOUR, ForecastSource, Kind
+from featurestore.project import DAY, HOUR, ForecastSource, Kind, WeatherSource
 from featurestore.project.services import Point
 from featurestore.sources.services.pieces import CURRENT_FORECAST, Need, Part, Piece, server_of
 from featurestore.sources.services.web import DownloadError, Reply, Web, connected
@@ -26,6 +26,8 @@ TIMEOUT_SECONDS, RETRIES = 60.0, 3
 FREE_CALLS_PER_MINUTE = 600
 
 _ARCHIVE_BEGINS, _JMA_ARCHIVE_BEGINS = date(2021, 3, 1), date(2018, 1, 1)
+_REANALYSIS_API, _REANALYSIS_BEGINS = "archive-api", 1940
+_REANALYSIS_LAG, _REANALYSIS_SLACK = timedelta(days=5), timedelta(days=25)
 _MOST_LEAD_DAYS, _MOST_FORECAST_DAYS = 7, 16
 _HOURS_BETWEEN_RUNS = 6
 _FORBIDDEN = 403
@@ -42,31 +44,50 @@ _VARIABLES = {
 
 
 @contextmanager
-def pieces(source: ForecastSource, need: Need) -> Iterator[list[Piece]]:
+def pieces(source: WeatherSource, need: Need) -> Iterator[list[Piece]]:
     key = os.environ.get("OPEN_METEO_API_KEY", "").strip()
     with connected(
         TIMEOUT_SECONDS, RETRIES, partial(_without_key, key), _pause_when_limited
     ) as web:
         api = _Api(web, key, os.environ.get("OPEN_METEO_URL", "").rstrip("/"), source, need)
-        server = server_of(api.address("previous-runs-api"))
-        current = [
-            Piece(name, CURRENT_FORECAST, None, partial(api.current, name), server)
-            for name in source.places
-            if not need.replaying  # Today's forecast was not known then.
-        ]
-        archive = [
-            Piece(
-                name,
-                f"{first:%Y-%m}",
-                api.stage(last),
-                partial(api.archive, name, first, last),
-                server,
-            )
-            for first, last in reversed(_months(need, api.lead_days))
-            for name, point in source.points.items()
-            if source.archive and first >= _archive_begins(source.model, point)
-        ]
-        yield current + archive
+        yield _runs(api, source) if isinstance(source, ForecastSource) else _reanalysis(api)
+
+
+def _runs(api: "_Api", source: ForecastSource) -> list[Piece]:
+    server = server_of(api.address("previous-runs-api"))
+    current = [
+        Piece(name, CURRENT_FORECAST, None, partial(api.current, name), server)
+        for name in source.places
+        if not api.need.replaying  # Today's forecast was not known then.
+    ]
+    archive = [
+        Piece(
+            name, f"{first:%Y-%m}", api.stage(last), partial(api.archive, name, first, last), server
+        )
+        for first, last in reversed(_months(api.need, api.lead_days))
+        for name, point in source.points.items()
+        if source.archive and first >= _archive_begins(source.model, point)
+    ]
+    return current + archive
+
+
+def _reanalysis(api: "_Api") -> list[Piece]:
+    """A piece for each place and year. A year is read once a day until all of it is out."""
+    today, server = api.need.now.date(), server_of(api.address(_REANALYSIS_API))
+    newest = today - _REANALYSIS_LAG
+    years = api.need.years(api.source.since) | {(newest - _REANALYSIS_SLACK).year, newest.year}
+    return [
+        Piece(
+            name,
+            str(year),
+            "settled" if (newest - _REANALYSIS_SLACK).year > year else str(today),
+            partial(api.reanalysis, name, date(year, 1, 1), min(date(year, 12, 31), newest)),
+            server,
+        )
+        for year in sorted(years, reverse=True)
+        for name in api.source.places
+        if _REANALYSIS_BEGINS <= year <= newest.year
+    ]
 
 
 def _archive_begins(model: str | None, point: Point) -> date:
@@ -111,7 +132,7 @@ class _Api:
     web: Web
     key: str = field(repr=False)
     own_address: str
-    source: ForecastSource
+    source: WeatherSource
     need: Need
     _calls: list[tuple[float, float]] = field(default_factory=list)  # (when, weight)
     _archive_refusal: str = ""
@@ -179,6 +200,11 @@ class _Api:
         )
         return {"weather_forecast": Part.of(name, runs, values)}
 
+    def reanalysis(self, name: str, first: date, last: date) -> dict[Kind, Part]:
+        span = {"start_date": str(first), "end_date": str(last), "models": "era5"}
+        values = self._hourly(_REANALYSIS_API, name, [0], (last - first).days + 1, span)
+        return {"weather": Part.of(name, values.with_columns(stated_at=None))}
+
     def _hourly(
         self, api: str, name: str, leads: list[int], days: int, span: dict[str, str]
     ) -> pl.DataFrame:
@@ -195,14 +221,15 @@ class _Api:
             "longitude": str(longitude),
             "hourly": ",".join(variables),
             "timezone": "GMT",
-            "models": source.model or "",
+            "models": source.model if isinstance(source, ForecastSource) else None,
             "apikey": key,
             **span,
         }
         if not key and not self.own_address:
             self._keep_to_free_rate(max(1.0, len(variables) / 10 * max(1.0, days / 14)))
         given = {name: value for name, value in params.items() if value}
-        return self.web.get(f"{self.address(api)}/v1/forecast", partial(_read, variables), given)
+        path = "archive" if api == _REANALYSIS_API else "forecast"
+        return self.web.get(f"{self.address(api)}/v1/{path}", partial(_read, variables), given)
 
     def _keep_to_free_rate(self, weight: float) -> None:
         while sum(spent for _, spent in self._calls) + weight >= FREE_CALLS_PER_MINUTE:

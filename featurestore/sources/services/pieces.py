@@ -24,6 +24,14 @@ class Need:
     interval_seconds: int
     fetched_runs: dict[str, list[datetime]]  # By station, when its current forecast was stored.
 
+    def years(self, since: int | None) -> set[int]:
+        """The years of the load so far, and all from `since` on."""
+        years = set(range(since or self.now.year + 1, self.now.year + 1))
+        if self.load_span:
+            first, last = self.load_span
+            years.update(range(first.year, min(last, self.now).year + 1))
+        return years
+
 
 @dataclass(frozen=True)
 class Piece:

@@ -124,7 +124,27 @@ class StandIn:
         url = urlsplit(address)
         if url.path.endswith("/v1/forecast"):
             return self._forecast(dict(parse_qsl(url.query)))
+        if url.path.endswith("/v1/archive"):
+            return self._reanalysis(dict(parse_qsl(url.query)))
         return (200, self.files[url.path]) if url.path in self.files else (404, b"Not Found")
+
+    def _reanalysis(self, query):
+        """ERA5 begins in 1940 and is five days behind. Its values are those of a run with no lead."""
+        today = (self.now or datetime.now(UTC)).date()
+        if query["start_date"] < "1940" or query["end_date"] > str(today):
+            return 400, error("Parameter 'start_date' is out of allowed range")
+        first, last = (
+            datetime.fromisoformat(query[k] + "T00Z") for k in ("start_date", "end_date")
+        )
+        times = [first + n * HOUR for n in range(((last - first).days + 1) * 24)]
+        is_out = [query.get("models") == "era5" and (today - at.date()).days > 5 for at in times]
+        hourly = {"time": [f"{at:%Y-%m-%dT%H:%M}" for at in times]}
+        for name in query["hourly"].split(","):
+            hourly[name] = [
+                self.model(name, at, at, float(query["latitude"])) if known else None
+                for at, known in zip(times, is_out, strict=True)
+            ]
+        return 200, json.dumps({"utc_offset_seconds": 0, "hourly": hourly}).encode()
 
     def _forecast(self, query):
         """A run begins every 6 hours and is out 5 hours later, or 9 for UKMO. Lead N has the newest
