@@ -17,7 +17,7 @@ _SHOWN = 30
 @click.command(epilog="Example: fs check --json")
 @options.as_json
 def check(as_json: bool) -> None:
-    """Look for gaps, spikes, stale sources and wrong settings.
+    """Look for bad data, stale feeds, missed forecasts and drift.
 
     The exit code is 1 if a finding is serious.
     """

@@ -1,9 +1,11 @@
+from zoneinfo import ZoneInfo
+
 import click
 
 from featurestore.cli import options, output, progress, tables
-from featurestore.errors import utc_text
 
 _SHOWN = 20
+_KEYS = ["series", "target_at", "local_time"]
 
 
 @click.command(epilog='Example: fs explain day_ahead --at "2024-07-15 10:00" --series north')
@@ -30,10 +32,13 @@ def explain(
     if as_json:
         facts = ["run_id", "task", "model", "weather", "unit", "series", "issued_at"]
         result = {name: getattr(found, name) for name in facts}
+        result["stations"] = found.stations.to_dicts()
         output.print_json(result | {"parts" if found.issued_at else "importance": table.to_dicts()})
     elif found.issued_at:
-        output.say(f"{heading}, issued {utc_text(found.issued_at)}, in {unit}")
-        tables.print_table(table.columns, table.rows(), digits=3)
+        issued = found.issued_at.astimezone(ZoneInfo(found.timezone))
+        output.say(f"{heading}, issued {issued.isoformat(timespec='minutes')}, in {unit}")
+        table = table.select("series", "local_time", *table.drop(_KEYS).columns)
+        tables.print_table(table.columns, table.rows(), digits=3, keys=2)
         output.say(
             "Usual is the model's mean for that time of day over the past year. Calendar, weather "
             "and recent load add up from it to the forecast."
@@ -46,4 +51,7 @@ def explain(
             "Each was shuffled over the test's rows. Features that say the same thing cover for "
             "each other, so see their group too. --json lists all."
         )
+    if found.stations.height and not as_json:
+        output.say("\nThe weights that this fit learned for the weather stations:")
+        tables.print_table(found.stations.columns, found.stations.rows(), digits=2, keys=2)
     output.print_notes(found.notes)

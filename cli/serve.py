@@ -24,8 +24,8 @@ from featurestore.errors import UserError
     help="The port; 0 takes a free one.",
 )
 def serve(host: str, port: int) -> None:
-    """Serve features, forecasts and the catalog over HTTP, read-only."""
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
+    """Serve features, forecasts, scores and health over HTTP, read-only."""
+    if not all(map(find_spec, ["fastapi", "prometheus_client", "uvicorn"])):
         raise UserError('`fs serve` needs an extra. Install it: pip install "featurestore[serve]".')
     from featurestore.serving import server
 

@@ -18,8 +18,9 @@ from featurestore.backtest.periods import Period, folds, refit_span
 from featurestore.compute.progress import track
 from featurestore.datasets.tasks import task_spine
 from featurestore.datasets.training_sets import calendar_covering
-from featurestore.errors import UserError, suggest, utc_text
+from featurestore.errors import UserError, some, suggest, utc_text
 from featurestore.features.definitions import Feature, Lag, Lead, State
+from featurestore.features.totals import read_totals
 from featurestore.forecast.targets import nearest_targets
 from featurestore.models.base import Fitted, Model
 from featurestore.models.rows import Floats, Rows
@@ -29,6 +30,7 @@ from featurestore.runs.saved import Run
 from featurestore.stages.case import Case, case_as_of
 from featurestore.stages.fallbacks import fallbacks_of
 from featurestore.stages.model_files import SavedFits, reading_model
+from featurestore.stages.norms import Norms
 from featurestore.stages.path import fit, forecast
 from featurestore.stages.reader import Reader
 from featurestore.storage.database import frame
@@ -41,7 +43,10 @@ _SHUFFLED_ROWS, _USUAL_ROWS, _USUAL_DAYS = 1500, 32, 365
 
 @dataclass(frozen=True)
 class Explanation:
-    """`table` has a row per feature and group, or per target of the forecast `issued_at` a time."""
+    """`table` has a row per feature and group, or per target of the forecast `issued_at` a time.
+
+    `stations` has (series, station, weight) where the fit that is explained learned such weights.
+    """
 
     run_id: int
     task: str
@@ -51,7 +56,12 @@ class Explanation:
     series: list[str]
     issued_at: datetime | None
     table: pl.DataFrame
+    stations: pl.DataFrame
+    timezone: str
     notes: list[str]
+
+
+_Explained = tuple[pl.DataFrame, Norms]  # One series' table, and what its fit learned.
 
 
 def importance(run: Run, reader: Reader, series: list[str]) -> Explanation:
@@ -62,11 +72,10 @@ def importance(run: Run, reader: Reader, series: list[str]) -> Explanation:
             f"Run {run.run_id}'s test has too few complete rows of those series to shuffle. "
             "Choose other --series, or explain one forecast with --at."
         )
-    means = pl.concat(found.values()).group_by("feature", "group", maintain_order=True).mean()
+    means = pl.concat(table for table, _ in found.values())
+    means = means.group_by("feature", "group", maintain_order=True).mean()
     table = means.sort("percent", "mae_increase", descending=True, maintain_order=True)
-    return Explanation(
-        **_about(run, reader), series=list(found), issued_at=None, table=table, notes=notes
-    )
+    return Explanation(**_about(run, reader, found), issued_at=None, table=table, notes=notes)
 
 
 def parts(
@@ -83,20 +92,25 @@ def parts(
             f"No load of those series was known at {utc_text(at)}. Choose a later --at."
         )
     notes += [*fits.notes, *fits.warnings]
-    table = pl.concat(found.values())
-    return Explanation(
-        **_about(run, reader), series=list(found), issued_at=at, table=table, notes=notes
-    )
+    table = pl.concat(table for table, _ in found.values())
+    return Explanation(**_about(run, reader, found), issued_at=at, table=table, notes=notes)
 
 
 def _each(
-    reader: Reader, series: list[str], explain: Callable[[str], pl.DataFrame | None]
-) -> tuple[dict[str, pl.DataFrame], list[str]]:
+    reader: Reader, series: list[str], explain: Callable[[str], _Explained | None]
+) -> tuple[dict[str, _Explained], list[str]]:
     """The table of each series that has one, by default of the first few; and any notes."""
     task, known, notes = reader.problem.task.key, reader.problem.series, []
     if unknown := sorted(set(series) - set(known)):
         name = unknown[0]
         raise UserError(f'The task {task} has no series "{name}". {suggest(name, known)}')
+    totals = read_totals(reader.db)
+    if name := next((name for name in series if name in totals.parts), ""):
+        raise UserError(
+            f'The total "{name}" has no model of its own: its forecast adds up those of '
+            f"{some(totals.parts[name])}. Explain one of them with --series."
+        )
+    known = [name for name in known if name not in totals.parts]
     if not series and len(known) > MOST_SERIES:
         notes.append(f"This is for {MOST_SERIES} of {len(known)} series. Choose with --series.")
     names = list(dict.fromkeys(series)) or known[:MOST_SERIES]
@@ -104,14 +118,28 @@ def _each(
     return {name: table for name, table in tables.items() if table is not None}, notes
 
 
-def _about(run: Run, reader: Reader) -> dict[str, Any]:
+def _about(run: Run, reader: Reader, found: dict[str, _Explained]) -> dict[str, Any]:
     [model], unit = reader.problem.models, reader.problem.unit
+    weights = [
+        (series, station, weight)
+        for series, (_, norms) in found.items()
+        if norms.stations
+        for station, weight in norms.stations.weights.items()
+        if round(weight, 2)
+    ]
+    schema = {"series": pl.String, "station": pl.String, "weight": pl.Float64}
+    stations = pl.DataFrame(weights, schema, orient="row")
     return {
         "run_id": run.run_id,
         "task": run.task,
         "model": model,
         "weather": run.weather,
         "unit": unit,
+        "series": list(found),
+        "stations": stations.sort(
+            "series", "weight", descending=[False, True], maintain_order=True
+        ),
+        "timezone": str(reader.problem.project.timezone),
     }
 
 
@@ -157,7 +185,7 @@ def _columns(features: list[Feature], group_of: Callable[[Feature], str]) -> dic
     return columns
 
 
-def _importance(run: Run, reader: Reader, series: str) -> pl.DataFrame | None:
+def _importance(run: Run, reader: Reader, series: str) -> _Explained | None:
     """How much the backtest's MAE rises when a feature, or a whole group, is shuffled."""
     problem, rows = reader.problem, reader.of_series(series)
     [model] = problem.models.values()
@@ -177,18 +205,20 @@ def _importance(run: Run, reader: Reader, series: str) -> pl.DataFrame | None:
     )
     plain, *shuffled = np.nanmean(np.abs(errors), axis=1)
     increase = np.array(shuffled) - plain
-    return pl.DataFrame(list(shuffles), ["feature", "group"], orient="row").with_columns(
+    table = pl.DataFrame(list(shuffles), ["feature", "group"], orient="row").with_columns(
         mae_increase=increase, percent=100 * increase / max(plain, 1e-12)
     )
+    return table, case.norms
 
 
 def _parts(
     run: Run, reader: Reader, saved: SavedFits, at: datetime, series: str
-) -> pl.DataFrame | None:
+) -> _Explained | None:
     """Each group's Shapley value, against the same time of day on other days of the last year."""
     db, problem = reader.db, reader.problem
     [model] = problem.models.values()
     targets = nearest_targets(problem.only([series]), at)
+    local_times = targets.select("target_at", "local_time")
     targets = targets.select("series", "target_at", issued_at=pl.lit(at), is_asked=True)
     history = frame(db, task_spine(problem.task, [series])).filter(pl.col("issued_at") < at)
     calendar = calendar_covering(db, problem.project, targets["target_at"])
@@ -224,7 +254,8 @@ def _parts(
         )
         for group in GROUPS
     }
-    return asked.select("series", "target_at", usual=means[0], **shares, forecast=means[-1])
+    table = asked.select("series", "target_at", usual=means[0], **shares, forecast=means[-1])
+    return table.join(local_times, on="target_at", maintain_order="left"), case.norms
 
 
 def _cut_off_then(run: Run, reader: Reader, at: datetime) -> datetime:

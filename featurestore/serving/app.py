@@ -1,22 +1,30 @@
 """The HTTP interface. It only reads, and takes no SQL."""
 
+from collections.abc import Sequence
+from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
-from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
 
 from featurestore.errors import UnreadableError, UserError, suggest
 from featurestore.serving import descriptions, replies
-from featurestore.serving.forecasts import newest_forecasts
+from featurestore.serving.forecasts import newest_forecasts, scores
 from featurestore.serving.guard import MOST_BYTES, Guard
+from featurestore.serving.health import Checkup, Metrics, Monitor, health
 from featurestore.serving.snapshots import Reader, Row, Snapshot, UnknownName
 
 At = Annotated[str | None, Query(description=replies.AT)]
 Names = Annotated[list[str], Query(min_length=1, max_length=replies.MOST_SERIES)]
+SomeNames = Annotated[list[str] | None, Query(max_length=replies.MOST_SERIES)]
+First = Annotated[str | None, Query(alias="from", description="The first local day.")]
+Last = Annotated[str | None, Query(alias="to", description="The last local day.")]
 _SERIES_AT_ONCE = 50  # More are put together on a thread, so that other requests need not wait.
 _UNREADABLE = "The warehouse cannot be read."  # The cause would tell of the server's files.
 
@@ -26,6 +34,7 @@ class Follower:
 
     def __init__(self, file: Path) -> None:
         self._reader, self._is_loading = Reader(file), False
+        self._monitor = Monitor()
         self._snapshot = self._load()
 
     async def snapshot(self) -> Snapshot:
@@ -39,6 +48,14 @@ class Follower:
                 self._is_loading = False
         return self._snapshot
 
+    async def checkup(self) -> tuple[Snapshot, Checkup | None]:
+        """The last build that could be read, and how the warehouse is now. It never refuses."""
+        try:
+            snapshot = await self.snapshot()
+        except HTTPException:
+            return self._snapshot, Checkup(datetime.now(UTC), None)
+        return snapshot, await self._monitor.checkup(snapshot)
+
     def _follow(self) -> None:
         self._snapshot = self._load()  # The old one is closed here, off the event loop.
 
@@ -48,14 +65,18 @@ class Follower:
         return snapshot
 
 
-def create_app(file: Path, token: str | None = None) -> FastAPI:
-    """The application for a `store.duckdb`. With a token, requests must bear it."""
+def create_app(file: Path, token: str | None = None, routers: Sequence[APIRouter] = ()) -> FastAPI:
+    """The application for a `store.duckdb`. With a token, requests must bear it.
+
+    `routers` add the pages for people, with a /docs of their own.
+    """
     app = FastAPI(
         title="featurestore",
         version=version("featurestore"),
         description=f"Point-in-time features, read-only. A request may hold {MOST_BYTES:,} bytes "
         f"and name {replies.MOST_SERIES:,} series. The header X-Build-Id names the build that answered.",
         responses=replies.REFUSALS,
+        docs_url=None if routers else "/docs",
         redoc_url=None,
         dependencies=[Depends(_check_parameters)],
     )
@@ -87,12 +108,26 @@ def create_app(file: Path, token: str | None = None) -> FastAPI:
         return _reply(*await rows(wanted.series, wanted.at))
 
     @app.get("/forecasts/{series:path}", response_model=list[replies.Forecast])
-    async def forecasts(series: str, task: str | None = None, at: At = None) -> Response:
-        """The series' newest stored forecast of each task, or the newest issued by a time."""
+    async def forecasts_of_one(series: str, task: str | None = None, at: At = None) -> Response:
+        """The series' newest issued forecast of each task, or the newest issued by a time."""
+        return await forecasts([series], task, at)
+
+    @app.get("/forecasts", response_model=list[replies.Forecast])
+    async def forecasts(
+        series: SomeNames = None, task: str | None = None, at: At = None
+    ) -> Response:
+        """The same for every series, or for those named."""
         snapshot = await follower.snapshot()
-        return _reply(
-            await run_in_threadpool(newest_forecasts, snapshot, series, task, at), snapshot
-        )
+        found = await run_in_threadpool(newest_forecasts, snapshot, series or [], task, at)
+        return _reply(found, snapshot)
+
+    @app.get("/scores", response_model=replies.Scores)
+    async def scorecard(
+        task: str | None = None, first: First = None, last: Last = None
+    ) -> Response:
+        """The issued forecasts against the actuals since, beside the baselines."""
+        snapshot = await follower.snapshot()
+        return _reply(await run_in_threadpool(scores, snapshot, task, first, last), snapshot)
 
     @app.get("/catalog", response_model=list[replies.Entry])
     async def catalog() -> Response:
@@ -113,13 +148,19 @@ def create_app(file: Path, token: str | None = None) -> FastAPI:
         return _reply(await run_in_threadpool(descriptions.series_listing, snapshot), snapshot)
 
     @app.get("/health", response_model=replies.Health)
-    async def health() -> Response:
-        """The build that is being served, and how many users' features it held back."""
-        snapshot = await follower.snapshot()
-        built = {"build_id": snapshot.ledger.build_id, "built_at": snapshot.ledger.built_at}
-        counts = {"series": len(snapshot.regions), "held_back": len(snapshot.ledger.held_back)}
-        return _reply({"status": "ok", **built, **counts}, snapshot)
+    async def status() -> Response:
+        """The status and counts of `fs check`, and the build that is being served. Always 200."""
+        snapshot, checkup = await follower.checkup()
+        return _reply(health(snapshot, checkup), snapshot)
 
+    @app.get("/metrics", response_class=PlainTextResponse)
+    async def metrics() -> Response:
+        """The same and each finding, in Prometheus's text format."""
+        text = await run_in_threadpool(Metrics(*await follower.checkup()).text)
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
+
+    for router in routers:
+        app.include_router(router)
     if token:
         bearer = {"token": {"type": "http", "scheme": "bearer"}}
         app.openapi()["components"]["securitySchemes"] = bearer

@@ -48,7 +48,7 @@ def describe(snapshot: Snapshot, name: str) -> Row:
     if name not in known:
         raise UnknownName(f'There is no feature "{name}". {suggest(name, known)}')
     feature, about = known[name], _entry(known[name])
-    table, measures = _origin(feature)
+    table, measures = origin(feature)
     about["definition"] = repr(feature.definition)
     with snapshot.connection() as db:
         if isinstance(feature.definition, Custom):
@@ -60,7 +60,7 @@ def describe(snapshot: Snapshot, name: str) -> Row:
         elif table:
             about["sources"] = _sources(snapshot, table, measures[0])
         about["inputs"] = measures
-        return about | _freshness(db, feature, table, measures) | _nulls(db, snapshot, feature)
+        return about | freshness(db, feature, table, measures) | _nulls(db, snapshot, feature)
 
 
 def _entry(feature: Feature) -> Row:
@@ -68,7 +68,7 @@ def _entry(feature: Feature) -> Row:
     return {fact: getattr(feature, fact) for fact in facts}
 
 
-def _origin(feature: Feature) -> tuple[str | None, list[str]]:
+def origin(feature: Feature) -> tuple[str | None, list[str]]:
     """The table that it is read from, in `features` or `history`, and the measure."""
     match feature.definition:
         case State(table, measure) | Lag(table, measure):
@@ -105,7 +105,7 @@ def _columns_named(db: Connection, own: CustomFeature) -> list[str]:
     return [name for name in columns if name in words(own) - {"series", "valid_at"}]
 
 
-def _freshness(db: Connection, feature: Feature, table: str | None, measures: list[str]) -> Row:
+def freshness(db: Connection, feature: Feature, table: str | None, measures: list[str]) -> Row:
     """When it last got a value, and the newest time that its values describe."""
     if table is None:
         return {"available_at": None, "valid_at": None}

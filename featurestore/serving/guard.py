@@ -9,7 +9,8 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 MOST_BYTES = 256 * 1024
-_OPEN_PATHS = ("/health", "/docs", "/openapi.json")
+# "/" is an empty frame, which asks for the token before it fetches any data.
+_OPEN_PATHS = ("/", "/pages/plotly.js", "/health", "/docs", "/openapi.json")
 
 
 def is_loopback(host: str) -> bool:

@@ -1,7 +1,7 @@
 """The shapes of the server's requests and replies, for validation and for its OpenAPI document."""
 
-from datetime import datetime
-from typing import Any
+from datetime import date, datetime
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -35,7 +35,12 @@ class Forecast(BaseModel):
     model: str
     issued_at: datetime
     target_at: datetime
+    local_time: str
+    local_date: date
+    unit: str
     forecast: float | None
+    model_forecast: float | None
+    override: str | None
     fallback: str | None
     run_id: int
     build_id: int
@@ -60,8 +65,24 @@ class Series(BaseModel):
     last_at: datetime | None
 
 
+class Scores(BaseModel):
+    """`scores` is by series and model, `days` by local day and model, `overrides` by series and note."""
+
+    task: str
+    unit: str
+    first: date
+    last: date
+    notes: list[str]
+    scores: list[dict[str, Any]]
+    days: list[dict[str, Any]]
+    overrides: list[dict[str, Any]]
+
+
 class Health(BaseModel):
-    status: str
+    status: Literal["ok", "stale", "alarm", "unreadable", "checking"]
+    serious: int | None
+    warnings: int | None
+    checked_at: datetime | None
     build_id: int
     built_at: datetime
     series: int

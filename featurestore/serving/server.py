@@ -2,10 +2,11 @@
 
 import os
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import uvicorn
+from fastapi import APIRouter
 
 from featurestore.errors import UserError
 from featurestore.serving.app import create_app
@@ -26,9 +27,15 @@ def checked_token(host: str) -> str | None:
     return token
 
 
-def serve(file: Path, host: str, port: int, on_listening: Callable[[str], None]) -> None:
+def serve(
+    file: Path,
+    host: str,
+    port: int,
+    on_listening: Callable[[str], None],
+    routers: Sequence[APIRouter] = (),
+) -> None:
     """Serves until it is interrupted. `on_listening` is given the address."""
-    app, host = create_app(file, checked_token(host)), host.strip("[]")
+    app, host = create_app(file, checked_token(host), routers), host.strip("[]")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)

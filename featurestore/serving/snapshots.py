@@ -94,7 +94,7 @@ class Snapshot:
     """The warehouse as one build left it."""
 
     def __init__(self, file: Path, given: Resources | None = None) -> None:
-        self.file, self.identity = file, _identity(file)
+        self.file, self.identity = file, identity(file)
         self.resources = replace(given or resources(), folder=file.parent)
         with within(self.resources):
             self._db = _sealed(file) if _KEEPS_FILE_OPEN else None
@@ -164,15 +164,15 @@ class Reader:
 
     def newest(self) -> Snapshot:
         with self._lock:
-            if self._snapshot is None or self._snapshot.identity != _identity(self.file):
+            if self._snapshot is None or self._snapshot.identity != identity(self.file):
                 self._snapshot = Snapshot(self.file, self._resources)
             return self._snapshot
 
     def has_replaced(self, snapshot: Snapshot) -> bool:
-        return snapshot.identity != _identity(self.file)
+        return snapshot.identity != identity(self.file)
 
 
-def _identity(file: Path) -> tuple[int, int, int] | None:
+def identity(file: Path) -> tuple[int, int, int] | None:
     try:
         status = file.stat()
     except OSError:

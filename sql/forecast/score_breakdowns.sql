@@ -1,5 +1,6 @@
--- Each model's errors over all series, by lead time, local hour, holiday and daily peak.
--- Grain: (by, value, model). Units: the target's for mae and bias; percent for mape and coverage.
+-- Each model's errors over all series, by day, lead time, local hour, holiday and daily peak.
+-- Grain: (by, value, model). A day's value counts from 1970.
+-- Units: the target's for mae and bias; percent for mape and coverage.
 -- Input: predictions (series, model, scheduled_at, target_at, local_date, hour, is_holiday,
 -- forecast, actual, in_band).
 with labelled as (
@@ -13,6 +14,7 @@ with labelled as (
 
 long as (
     select *, unnest([
+        {'by': 'day', 'value': (local_date - date '1970-01-01')::integer},
         {'by': 'lead_hours', 'value': lead_hours}, {'by': 'hour', 'value': hour},
         {'by': 'holiday', 'value': is_holiday::integer}, {'by': 'peak', 'value': is_peak::integer}
     ]) as part

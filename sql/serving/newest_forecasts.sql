@@ -1,7 +1,14 @@
--- One series' newest forecast of each task, of those issued by a time.
--- Grain: (task, target_at). Each row is one struct.
+-- The newest issued forecast of each series and task, of those issued by a time.
+-- Grain: (task, series, target_at). Each row is one struct.
+with newest as (
+    select task, series, arg_max(forecast_id, (issued_at, forecast_id)) as forecast_id
+    from results.forecasts
+    where role = 'issued' and task in :tasks and issued_at <= coalesce(:at, 'infinity'::timestamptz)
+        and series between :first and :last
+    group by task, series
+)
+
 select stored
 from results.forecasts as stored
-where series = :series and task in :tasks and issued_at <= coalesce(:at, 'infinity'::timestamptz)
-qualify rank() over (partition by task order by issued_at desc, forecast_id desc) = 1
-order by task, target_at
+semi join newest using (task, series, forecast_id)
+order by task, series, target_at

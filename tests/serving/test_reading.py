@@ -77,7 +77,9 @@ def test_the_latest_row_follows_builds_and_holds_nothing_that_is_not_yet_due(pro
     assert (reply.headers["x-build-id"], reply.json()["load_latest"] >= 6) == ("2", True)
 
     project.store.file.unlink()
-    assert client.get("/health").status_code == 503
+    assert client.get("/features/a/b").status_code == 503
+    health = client.get("/health")
+    assert (health.status_code, health.json()["status"]) == (200, "unreadable")
 
 
 def test_each_measure_is_served_with_its_own_age(project):

@@ -9,15 +9,19 @@ from featurestore.checks.quality.climate import climate, sparse_weather
 from featurestore.checks.quality.dips import dips
 from featurestore.checks.quality.findings import Finding, Review
 from featurestore.checks.quality.guarded import guarded_load, guarded_temperature
+from featurestore.checks.quality.operation import last_look, operation
 from featurestore.checks.quality.running_totals import running_totals
 from featurestore.checks.quality.timelines import timelines
+from featurestore.checks.quality.totals import unexplained
 from featurestore.compute.progress import track
 from featurestore.pipeline.inputs import BEGINNING, read_inputs
 from featurestore.project import parse_project
-from featurestore.raw.ledger import IdleLog, read_ledger
+from featurestore.raw.ledger import read_ledger
 from featurestore.sql import statement
+from featurestore.stages.guard.versions import microseconds
 from featurestore.stages.history import History
-from featurestore.storage.database import Connection, frame
+from featurestore.storage.database import Connection, frame, value
+from featurestore.storage.results import RESULTS, attach_results
 
 _VALUES_PER_BATCH = 2_000_000
 _SERIES_CHECKS = [
@@ -32,6 +36,15 @@ _SERIES_CHECKS = [
 
 
 def review(db: Connection, store: Path) -> Review:
+    """What looks wrong in the data and in the operation, with the serious findings first."""
+    if not value(db, "select count(*) from duckdb_databases() where database_name = 'results'"):
+        attach_results(db, store.with_name(RESULTS.file_name))
+    data = review_data(db, store)
+    findings = [*operation(db, store), *sorted(data.findings, key=lambda f: f.subject)]
+    return Review(data.series, sorted(findings, key=lambda f: f.severity != "serious"))
+
+
+def review_data(db: Connection, store: Path) -> Review:
     ledger = read_ledger(db)
     project = parse_project(ledger.project_text)
     inputs = read_inputs(db, project, ledger)
@@ -61,12 +74,11 @@ def review(db: Connection, store: Path) -> Review:
     if feeds := inputs.feeds(db, "weather", dict.fromkeys(inputs.deliveries["name"], BEGINNING)):
         came.append(arrivals.arrivals(feeds, "weather"))
         findings += [*arrivals.patchy_stations(feeds), *climate(db)]
-    findings += sparse_weather(db, project)
+    findings += [*sparse_weather(db, project), *unexplained(db)]
     for region in frame(db, "select distinct region from history.weather")["region"]:
         findings += guarded_temperature(History(db, project, []), region)
 
-    looked_at = max([ledger.built_at, *IdleLog(store, ledger).times()])
-    findings += arrivals.staleness(inputs, round(looked_at.timestamp() * 1e6))
+    findings += arrivals.staleness(inputs, microseconds(last_look(store, ledger)))
     everything = pl.concat(came)
     findings += arrivals.delays(everything, inputs)
     assumed = (
@@ -75,7 +87,7 @@ def review(db: Connection, store: Path) -> Review:
         .agg(assumed=100 * pl.sum("assumed") / pl.sum("len"))
     )
     series = pl.concat(spans).join(assumed, on="series", how="left", maintain_order="left")
-    return Review(series, sorted(findings, key=lambda f: (f.severity != "serious", f.subject)))
+    return Review(series, findings)
 
 
 def _emptied(series: str) -> Finding:
