@@ -18,6 +18,7 @@ from featurestore.stages.fallbacks import (
     flagged,
     target_weather,
 )
+from featurestore.stages.guard.levels import at_fitted_level
 from featurestore.stages.guard.load import guard_load
 from featurestore.stages.guard.versions import END_OF_TIME, microseconds
 from featurestore.stages.guard.weather import Temperatures, guard_run_age, guard_temperature
@@ -74,20 +75,19 @@ def guard(
     rows: Rows, history: SeriesHistory, norms: Norms, cut_off: int, known: Temperatures
 ) -> Rows:
     """The rows as the guard leaves them, with the labels that it trusts."""
-    stored, judged = rows, None
-    if norms.load and len(rows):
-        issues = rows.times("issued_at").view(np.int64)
-        schedule = history.batch.schedule(history.calendar)
-        scheduled = schedule[(schedule >= issues[0]) & (schedule <= max(issues[-1], cut_off))]
-        times = np.unique(np.concatenate([issues, scheduled, [cut_off]]))
-        rows, judged = guard_load(rows, history, norms.load, norms.profile.load_age_hours, times)
-    if WEATHER_AGE.name in rows.table.columns and len(rows):
-        rows = guard_temperature(rows, history, norms, known)
-        rows = guard_run_age(rows, norms.profile.run_age_hours)
-    rows = _without_wild_externals(rows, norms)
-    if rows is not stored:
-        rows = _derived_again(rows)
-    return labelled(rows, history, cut_off, judged)
+    if not len(rows):
+        return labelled(rows, history, cut_off, None)
+    guarded, judged = guard_load(rows, history, norms, cut_off)
+    if WEATHER_AGE.name in rows.table.columns:
+        guarded = guard_temperature(guarded, history, norms, known)
+        guarded = guard_run_age(guarded, norms.profile.run_age_hours)
+    guarded = _without_wild_externals(guarded, norms)
+    if guarded is not rows:
+        guarded = _derived_again(guarded)
+    guarded = labelled(guarded, history, cut_off, judged)
+    if judged and (judged.level_ratios != 1).any():
+        guarded = _derived_again(at_fitted_level(guarded, judged.level_ratios, history.definitions))
+    return guarded
 
 
 def split(

@@ -12,10 +12,12 @@ import polars as pl
 from featurestore.features.definitions import Custom, Definition, Feature
 from featurestore.history.versions import in_order
 from featurestore.models.rows import Integers
-from featurestore.project import DAY, Project, Target, Task
+from featurestore.project import DAY, HOUR, Project, Target, Task
 from featurestore.sql import statement
+from featurestore.stages.adjusting import added_by_step, without_added
 from featurestore.stages.guard.clock import Clock
 from featurestore.stages.guard.versions import Versions
+from featurestore.stages.overrides import added_spans
 from featurestore.stages.stations import Panel, StationWeights
 from featurestore.storage.database import Connection, fetch, frame
 
@@ -99,6 +101,11 @@ class History:
         )
 
     @cached_property
+    def added(self) -> pl.DataFrame:
+        """The `add` overrides, with times in microseconds."""
+        return added_spans(self.db).cast({pl.selectors.datetime(): pl.Int64})
+
+    @cached_property
     def definitions(self) -> dict[str, Definition]:
         return {feature.name: feature.definition for feature in self.columns}
 
@@ -124,7 +131,7 @@ class History:
                 for series, _, start, end in vouched.rows()
             ),
         )
-        rows = rows.with_columns(is_vouched=is_vouched, is_forecast=False)
+        rows = rows.with_columns(is_vouched=is_vouched)
         runs = rows["series"].rle().struct.unnest().with_columns(end=pl.col("len").cum_sum())
         return Versions.of(rows), {
             name: slice(end - count, end) for count, name, end in runs.rows()
@@ -165,14 +172,14 @@ class SeriesHistory:
 
     @cached_property
     def load(self) -> Versions:
-        return self.batch.observed("load", self.series)
+        return self._without_added("load")
 
     @cached_property
     def vouched(self) -> Versions:
         return self.load[self.load.is_vouched]
 
     def labels(self, target: Target) -> Versions:
-        return self.load if target == "load" else self.batch.observed(target, self.series)
+        return self.load if target == "load" else self._without_added(target)
 
     def temperature(self, with_forecasts: bool) -> Versions:
         if self.stations and (panel := self.completed_panel(with_forecasts, self.stations.offsets)):
@@ -187,6 +194,19 @@ class SeriesHistory:
     def of_region(self, key: tuple[object, ...], make: Callable[[], Result]) -> Result:
         """What `make` finds about the temperature, found once for all series that have the same."""
         return make() if self.stations else self.batch.remembered((self.region, *key), make)
+
+    def _without_added(self, measure: Target) -> Versions:
+        versions, spans = self.batch.observed(measure, self.series), self.batch.added
+        if spans.height:
+            spans = spans.filter(pl.col("series").fill_null(self.series) == self.series)
+        if spans.is_empty() or not len(versions):
+            return versions
+        amounts = added_by_step(spans.drop("series"), self.clock.starts, self.clock.first)
+        if measure == "energy":
+            hours = 1 if self.project.unit.is_energy else self.project.interval.seconds / HOUR
+            days = pl.Series(self.clock.day(amounts["step"].to_numpy()))
+            amounts = amounts.with_columns(step=days, value=pl.col("value") * hours)
+        return without_added(versions, amounts)
 
     def lookback_of(self, feature: Custom) -> int:
         """In seconds."""

@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Struct
 
 from featurestore.models.rows import Floats, Integers
-from featurestore.stages.guard.versions import END_OF_TIME, NO_VERSION, Versions
+from featurestore.stages.guard.versions import NO_VERSION, Versions, combined_moments
 
 _FEWEST_DAYS, MOST_DAYS = 28, 1100
 _PICKS = 8
@@ -42,23 +42,19 @@ class Panel:
 
     @staticmethod
     def of(stations: dict[str, Versions]) -> "Panel":
-        steps = np.concatenate([np.tile(own.step, 2) for own in stations.values()])
-        times = np.concatenate([np.r_[own.available, own.superseded] for own in stations.values()])
-        order = np.lexsort((times, steps))
-        steps, times = steps[order], times[order]
-        is_last_of_step = np.append(steps[1:] != steps[:-1], True)
-        until = np.where(is_last_of_step, END_OF_TIME + 1, np.roll(times, -1))
-        steps, times, until = (part[until > times] for part in (steps, times, until))
-
+        steps, times, until = combined_moments(
+            np.concatenate([own.step for own in stations.values()]),
+            np.concatenate([own.available for own in stations.values()]),
+            np.concatenate([own.superseded for own in stations.values()]),
+        )
         places = [own.standing(steps, times) for own in stations.values()]
         pairs = list(zip(stations.values(), places, strict=True))
         values = np.column_stack([own.values_at(found) for own, found in pairs])
         is_observed = np.any(
             [~own.is_forecast[found] & (found != NO_VERSION) for own, found in pairs], 0
         )
-        versions = Versions(
-            steps, times, until, values[:, 0], ~is_observed, np.zeros(len(steps), bool)
-        )
+        never = np.zeros(len(steps), bool)
+        versions = Versions(steps, times, until, values[:, 0], ~is_observed, never, never)
         is_known = np.count_nonzero(~np.isnan(values), axis=1) > 0
         return Panel(list(stations), versions[is_known], values[is_known])
 

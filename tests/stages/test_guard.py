@@ -91,6 +91,8 @@ def test_a_moderate_drop_is_followed_once_it_has_lasted_some_hours(guarded, trut
     assert labels(guarded.forecast(ISSUE)) == {"suspect_load"}
     followed = guarded.forecast(ISSUE + DAY)
     assert labels(followed) == {"new_level"} and error(followed, truth, scale=0.7) < 3
+    for model, most in {"blend": 3, "ar": 8}.items():  # It has left the guard's window by then.
+        assert error(guarded.forecast(ISSUE + 25 * DAY, model), truth, scale=0.7) < most
 
 
 def test_load_that_falls_back_to_its_usual_level_rescales_nothing(guarded, truth):
@@ -236,3 +238,22 @@ def test_a_series_that_is_too_short_for_its_model_has_quantiles_that_cover(guard
     rows = tested.filter(series="new", model="blend")
     assert labels(rows) == {"short_history"}
     assert 0.7 < rows["actual"].is_between(rows["q10"], rows["q90"]).mean() < 0.92
+
+
+def test_an_outage_that_was_added_does_not_echo_into_later_days(guarded, truth):
+    out = TIME.is_between(ISSUE - 30 * HOUR, ISSUE, "left")
+    event = ("town", "2023-03-27 04:00", "2023-03-28 10:00", "add", -100, "2023-03-28 09:00")
+    guarded.write("events.csv", "series,start,end,action,value,announced", [event])
+    guarded.set_up(events="events.csv").spoil("load", "mw", MW - 100, out)
+    knowing = guarded.forecast(ISSUE)
+    assert labels(knowing) == {None} and error(knowing, truth) < 1.5
+    before_it_was_announced = guarded.store.forecast(at=ISSUE - DAY, model="ar")
+    guarded.write("events.csv", "series,start,end,action,value,announced", [])
+    guarded.deliver(ISSUE + HOUR / 6)
+    unknowing = guarded.store.forecast(at=ISSUE + HOUR / 6, model="ar")
+    assert (
+        unknowing["forecast"].mean()
+        < guarded.store.forecast(at=ISSUE, model="ar")["forecast"].mean() - 30
+    )
+    again = guarded.store.forecast(at=ISSUE - DAY + HOUR / 6, model="ar")
+    assert again["forecast"].equals(before_it_was_announced["forecast"])

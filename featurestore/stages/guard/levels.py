@@ -45,8 +45,6 @@ def level_ratios(
 
 def at_fitted_level(rows: Rows, ratios: Floats, definitions: dict[str, Definition]) -> Rows:
     """The rows with all their load, labels included, divided by each one's ratio."""
-    if (ratios == 1).all():
-        return rows
     loads = [name for name, definition in definitions.items() if _is_load(definition)]
     issues = rows.table["issue"].to_numpy()
     first, of_issue = issues[0], np.ones(issues[-1] + 1 - issues[0])

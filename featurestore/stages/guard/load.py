@@ -18,6 +18,7 @@ from featurestore.features.definitions import (
 from featurestore.models.rows import Flags, Floats, Integers, Rows
 from featurestore.project import DAY, HOUR, Project
 from featurestore.stages.fallbacks import SLACK_HOURS, Fallback, flagged
+from featurestore.stages.guard.levels import DAYS_NEW, level_ratios
 from featurestore.stages.guard.limits import Limits
 from featurestore.stages.guard.paths import Patch, Paths, Selection, last_known
 from featurestore.stages.guard.screening import (
@@ -26,14 +27,15 @@ from featurestore.stages.guard.screening import (
     context_steps,
     doubtful_windows,
     filled,
+    reaches,
     screen,
 )
 from featurestore.stages.guard.versions import NO_VERSION
 from featurestore.stages.history import SeriesHistory
+from featurestore.stages.norms import Norms
 
 AGE = "load_age_hours"
 _LONGEST_BUILT_IN_LAG = 14 * DAY
-_DAYS_A_LEVEL_IS_NEW = 6
 _DAY_COVERAGE = 0.9  # As the store asks of a day's energy.
 
 
@@ -42,12 +44,14 @@ class Judgement:
     """What the guard made of a series' history at some `times`.
 
     A version `is_distrusted` if it was set aside at the first of those after it came. `level_since`
-    is, at each time, the step at which the last change of level began, or -1.
+    is, at each time, the step at which the last change of level began, or -1. `level_ratios` has
+    each row's level over the fit's.
     """
 
     times: Integers
     is_distrusted: Flags
     level_since: Integers
+    level_ratios: Floats
 
     def level_at(self, times: Integers) -> Integers:
         """`level_since` as first judged at or after each time."""
@@ -62,14 +66,34 @@ def window_steps(project: Project, recent_seconds: int = 0) -> int:
 
 
 def guard_load(
-    rows: Rows, history: SeriesHistory, limits: Limits, usual_age: float | None, times: Integers
-) -> tuple[Rows, Judgement]:
-    """The rows, repaired and flagged. `times` are all at which to judge, the rows' issues included."""
-    guard = _LoadGuard(rows, history, limits, times)
-    guard.run(usual_age)
-    return guard.rows(), Judgement(
-        times, guard.is_distrusted, np.maximum.accumulate(guard.level_since)
+    rows: Rows, history: SeriesHistory, norms: Norms, cut_off: int
+) -> tuple[Rows, Judgement | None]:
+    """The rows, repaired and flagged, and what the guard found, if it has limits to judge by."""
+    if norms.load is None:
+        return rows, None
+    # Judging at every scheduled issue, and not just the rows', makes live and backtest agree.
+    issues, schedule = (
+        rows.times("issued_at").view(np.int64),
+        history.batch.schedule(history.calendar),
     )
+    scheduled = schedule[(schedule >= issues[0]) & (schedule <= max(issues[-1], cut_off))]
+    times = np.unique(np.concatenate([issues, scheduled, [cut_off]]))
+    guard = _LoadGuard(rows, history, norms.load, times)
+    guard.run(norms.profile.load_age_hours)
+
+    level_since = np.full(len(times), -1)
+    for n, found in guard.changes.items():
+        level_since[n] = max(found)
+    ratios, now = np.ones(len(times)), history.clock.step_at(times)
+    if norms.load.scale == "ratio":
+        ratios = level_ratios(
+            guard.changes, now, now[times.searchsorted(cut_off)], history.steps_a_day
+        )
+        ratios[times < cut_off] = 1
+    judged = Judgement(
+        times, guard.is_distrusted, np.maximum.accumulate(level_since), ratios[guard.time_of_row]
+    )
+    return guard.rows(), judged
 
 
 class _LoadGuard:
@@ -83,7 +107,7 @@ class _LoadGuard:
         self.ends = history.clock.step_at(times) + bridged_steps(history.steps_a_day)
         self.width = window_steps(history.project, rows.recent.shape[1] * rows.interval_seconds)
         self.is_distrusted = np.zeros(len(history.load), bool)
-        self.level_since = np.full(len(times), -1)
+        self.changes: dict[int, dict[int, float]] = {}
         self.is_suspect = np.zeros(len(times), bool)
         self.has_new_level = np.zeros(len(times), bool)
         self.estimated_hours = np.zeros(len(times))
@@ -94,6 +118,8 @@ class _LoadGuard:
         doubtful = doubtful_windows(
             self.history.load, self.limits, self.times, self.ends, self.width
         )
+        adjusted = self.history.load.step[self.history.load.is_adjusted]
+        doubtful |= reaches(adjusted, self.ends, self.width)
         for chunk in chunks(np.flatnonzero(doubtful | (late > 0)), self.width):
             repairs = {n: found for n in chunk if (found := self._repair(n, late[n]))}
             if repairs:
@@ -144,17 +170,16 @@ class _LoadGuard:
         limits = self.limits.including(vouched.value[vouched.available <= time])
         verdict = screen(values, is_vouched, limits)
         set_aside = np.flatnonzero(verdict.is_set_aside)
-        if not (len(set_aside) or verdict.changes or late):
+        is_adjusted = versions.is_adjusted[places[present]].any()
+        if not (len(set_aside) or verdict.changes or late or is_adjusted):
             return None
 
         is_new = versions.available[places[set_aside]] > (self.times[n - 1] if n else -1)
         self.is_distrusted[places[set_aside[is_new]]] = True
         if verdict.changes:
-            self.level_since[n] = first + verdict.changes[-1]
+            self.changes[n] = {first + place: size for place, size in verdict.changes.items()}
         stored, steps_a_day = int(present[-1]), limits.steps_a_day
-        self.has_new_level[n] = (
-            verdict.unexplained_since > stored - _DAYS_A_LEVEL_IS_NEW * steps_a_day
-        )
+        self.has_new_level[n] = verdict.unexplained_since > stored - DAYS_NEW * steps_a_day
         of_last_day = np.count_nonzero(set_aside > stored - steps_a_day) * self.step_hours
         self.is_suspect[n] = verdict.is_set_aside[stored] or of_last_day > SLACK_HOURS
 

@@ -26,13 +26,13 @@ _CELLS_AT_ONCE = 1_000_000
 class Verdict:
     """`scaled` has the trusted values on the limits' scale, and NaN for the others.
 
-    `changes` are the places at which a new level began. `unexplained_since` is the last of those,
+    `changes` has the size of each change of level, by its place. `unexplained_since` is the last of those,
     unless it was vouched for or undid another; or else it is -1.
     """
 
     scaled: Floats
     is_set_aside: Flags
-    changes: list[int]
+    changes: dict[int, float]
     unexplained_since: int
 
 
@@ -49,9 +49,9 @@ def screen(values: Floats, is_vouched: Flags, limits: Limits) -> Verdict:
     """Judges one window of values. Those that are vouched for are never set aside."""
     is_invalid = limits.is_out_of_range(values) | _is_stuck(values, limits)
     scaled = limits.scaled(np.where(is_invalid & ~is_vouched, np.nan, values))
-    changes: list[int] = []
+    changes: dict[int, float] = {}
     unexplained_since = -1
-    shifted_by, judged = 0.0, context_steps(limits.steps_a_day)
+    judged = context_steps(limits.steps_a_day)
     while True:
         surprises = limits.surprises(scaled)
         jumps = judged + np.flatnonzero(limits.is_jump(scaled, surprises)[judged:])
@@ -63,6 +63,7 @@ def screen(values: Floats, is_vouched: Flags, limits: Limits) -> Verdict:
         offset, distances = float(scaled[start] - expected[0]), scaled[start:] - expected
         end = start + _steps_until_back(distances, surprises[start:], limits)
         present = np.flatnonzero(~np.isnan(scaled[start:end]))
+        shifted_by = sum(changes.values())
         undoes_change = abs(shifted_by + offset) < abs(offset) / 2
         is_explained = undoes_change or is_vouched[start:end].any()
         if is_explained or present[-1] >= _patience(offset, limits):
@@ -71,8 +72,7 @@ def screen(values: Floats, is_vouched: Flags, limits: Limits) -> Verdict:
             ):
                 offset = -shifted_by if undoes_change else offset
                 scaled[:start] += offset
-                shifted_by += offset
-                changes.append(start)
+                changes[start] = offset
                 unexplained_since = -1 if is_explained else start
             judged = start + 1
         else:
@@ -180,16 +180,18 @@ def doubtful_windows(
     Nearly all pass, so this first clears those that hold nothing but ordinary first versions.
     """
     found = np.zeros(len(times), bool)
-    notable = _notable_steps(versions, limits)
-    unclear = np.flatnonzero(
-        notable.searchsorted(ends, "right") > notable.searchsorted(ends - width, "right")
-    )
+    unclear = np.flatnonzero(reaches(_notable_steps(versions, limits), ends, width))
     for chunk in chunks(unclear, width):
         steps = ends[chunk, None] + np.arange(1 - width, 1)
         values = versions.values_at(versions.standing(steps, times[chunk, None]))
         is_doubtful = limits.is_doubtful(values)[:, context_steps(limits.steps_a_day) :]
         found[chunk] = is_doubtful.any(axis=1)
     return found
+
+
+def reaches(steps: Integers, ends: Integers, width: int) -> Flags:
+    """Whether each window holds any of these sorted steps."""
+    return steps.searchsorted(ends, "right") > steps.searchsorted(ends - width, "right")
 
 
 def chunks(issues: Integers, width: int) -> Iterator[Integers]:

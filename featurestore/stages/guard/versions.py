@@ -21,7 +21,8 @@ def microseconds(moment: datetime) -> int:
 class Versions:
     """The versions of one series or region, sorted by step and then by time, in microseconds.
 
-    Each stands from `available` until `superseded`.
+    Each stands from `available` until `superseded`. One that `is_adjusted` has had an override
+    taken out, and so differs from the store's.
     """
 
     step: Integers
@@ -30,16 +31,19 @@ class Versions:
     value: Floats
     is_forecast: Flags
     is_vouched: Flags
+    is_adjusted: Flags
 
     @staticmethod
     def of(rows: pl.DataFrame) -> "Versions":
-        """From a frame with a column for each field."""
-        return Versions(*(rows[name].to_numpy() for name in Versions.__dataclass_fields__))
+        """From a frame with a column for each field. A flag without one is false."""
+        found = {column.name: column.to_numpy() for column in rows if column.dtype != pl.String}
+        never = np.zeros(rows.height, bool)
+        return Versions(*(found.get(name, never) for name in Versions.__dataclass_fields__))
 
     def __len__(self) -> int:
         return len(self.step)
 
-    def __getitem__(self, kept: Flags | slice) -> "Versions":
+    def __getitem__(self, kept: Flags | Integers | slice) -> "Versions":
         return Versions(*(getattr(self, name)[kept] for name in self.__dataclass_fields__))
 
     def standing(self, steps: Integers, at: Integers | int) -> Integers:
@@ -74,3 +78,16 @@ class Versions:
         """The distinct times, and for each version one number that sorts by step and then time."""
         times, ranks = np.unique(self.available, return_inverse=True)
         return times, self.step * (len(times) + 1) + ranks
+
+
+def combined_moments(
+    steps: Integers, starts: Integers, ends: Integers
+) -> tuple[Integers, Integers, Integers]:
+    """Cuts each step's time wherever one of these lifetimes starts or ends: (step, since, until)."""
+    steps, times = np.r_[steps, steps], np.r_[starts, ends]
+    order = np.lexsort((times, steps))
+    steps, times = steps[order], times[order]
+    is_last_of_step = np.append(steps[1:] != steps[:-1], True)
+    until = np.where(is_last_of_step, END_OF_TIME + 1, np.roll(times, -1))
+    lasts = until > times
+    return steps[lasts], times[lasts], until[lasts]
