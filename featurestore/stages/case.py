@@ -11,6 +11,7 @@ from msgspec import structs
 from featurestore.datasets.spines import ROW_KEY
 from featurestore.features.definitions import WEATHER_AGE
 from featurestore.features.derived import with_derived
+from featurestore.models.baselines import Persistence
 from featurestore.models.rows import WEATHER_OBSERVED, Rows
 from featurestore.stages.bands import known_range
 from featurestore.stages.fallbacks import (
@@ -18,8 +19,8 @@ from featurestore.stages.fallbacks import (
     flagged,
     target_weather,
 )
-from featurestore.stages.guard.levels import at_fitted_level
-from featurestore.stages.guard.load import guard_load
+from featurestore.stages.guard.levels import at_fitted_level, at_own_level
+from featurestore.stages.guard.load import ADJUSTED, guard_load
 from featurestore.stages.guard.versions import END_OF_TIME, microseconds
 from featurestore.stages.guard.weather import Temperatures, guard_run_age, guard_temperature
 from featurestore.stages.history import SeriesHistory
@@ -97,9 +98,22 @@ def split(
     is_asked = stored.table["is_asked"].fill_null(False).to_numpy()
     checked = norms.profile.checked(guarded)
     since = checked.where(checked.table["is_since"].to_numpy())
-    as_stored = stored.where(is_asked)
+    asked = checked.where(is_asked)
+    as_stored = _adjusted_as(stored.where(is_asked), asked)
     as_stored = flagged(as_stored, norms.profile.missing_inputs(as_stored))
-    return Case(series, norms, training, since, checked.where(is_asked), as_stored)
+    return Case(series, norms, training, since, asked, as_stored)
+
+
+def _adjusted_as(stored: Rows, guarded: Rows) -> Rows:
+    """The stored rows, with the guarded load that baselines repeat where an override was in it."""
+    if ADJUSTED not in guarded.table.columns:
+        return stored
+    names = {stored.own(name) for name in Persistence.preferred}
+    loads = at_own_level({name: guarded.column(name) for name in names}, guarded)
+    adjusted = (pl.Series(name, values, nan_to_null=True) for name, values in loads.items())
+    return stored.with_columns(
+        *(own.zip_with(guarded.table[ADJUSTED], stored.table[own.name]) for own in adjusted)
+    )
 
 
 def _derived_again(rows: Rows) -> Rows:

@@ -247,6 +247,9 @@ def test_an_outage_that_was_added_does_not_echo_into_later_days(guarded, truth):
     guarded.set_up(events="events.csv").spoil("load", "mw", MW - 100, out)
     knowing = guarded.forecast(ISSUE)
     assert labels(knowing) == {None} and error(knowing, truth) < 1.5
+    repeated = guarded.store.forecast(at=ISSUE, model="persistence")["forecast"]
+    last_day = truth["load"].filter(before_issue(24)).sort(TIME.dt.hour())["mw"]
+    assert repeated.to_list() == pytest.approx(last_day.to_list())
     before_it_was_announced = guarded.store.forecast(at=ISSUE - DAY, model="ar")
     guarded.write("events.csv", "series,start,end,action,value,announced", [])
     guarded.deliver(ISSUE + HOUR / 6)

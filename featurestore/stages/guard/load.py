@@ -35,6 +35,7 @@ from featurestore.stages.history import SeriesHistory
 from featurestore.stages.norms import Norms
 
 AGE = "load_age_hours"
+ADJUSTED = "is adjusted"  # A column, where any row has had an override taken out of its load.
 _LONGEST_BUILT_IN_LAG = 14 * DAY
 _DAY_COVERAGE = 0.9  # As the store asks of a day's energy.
 
@@ -110,6 +111,7 @@ class _LoadGuard:
         self.changes: dict[int, dict[int, float]] = {}
         self.is_suspect = np.zeros(len(times), bool)
         self.has_new_level = np.zeros(len(times), bool)
+        self.is_adjusted = np.zeros(len(times), bool)
         self.estimated_hours = np.zeros(len(times))
         self.recent: list[tuple[Integers, Floats]] = []
 
@@ -136,6 +138,8 @@ class _LoadGuard:
             for issues, values in self.recent:
                 recent[issues - first] = values
             rows = replace(rows.with_columns(pl.col("issue") - first), recent=recent)
+        if self.is_adjusted.any():
+            rows = rows.with_columns(pl.Series(ADJUSTED, self.is_adjusted[self.time_of_row]))
         is_suspect = self.is_suspect[self.time_of_row]
         reasons = {
             Fallback.SUSPECT_LOAD: is_suspect,
@@ -170,8 +174,8 @@ class _LoadGuard:
         limits = self.limits.including(vouched.value[vouched.available <= time])
         verdict = screen(values, is_vouched, limits)
         set_aside = np.flatnonzero(verdict.is_set_aside)
-        is_adjusted = versions.is_adjusted[places[present]].any()
-        if not (len(set_aside) or verdict.changes or late or is_adjusted):
+        self.is_adjusted[n] = versions.is_adjusted[places[present]].any()
+        if not (len(set_aside) or verdict.changes or late or self.is_adjusted[n]):
             return None
 
         is_new = versions.available[places[set_aside]] > (self.times[n - 1] if n else -1)

@@ -26,8 +26,8 @@ _CELLS_AT_ONCE = 1_000_000
 class Verdict:
     """`scaled` has the trusted values on the limits' scale, and NaN for the others.
 
-    `changes` has the size of each change of level, by its place. `unexplained_since` is the last of those,
-    unless it was vouched for or undid another; or else it is -1.
+    `changes` has the size of each change of level, by its place. `unexplained_since` is the last
+    one's place, unless it was vouched for or undid another; or else it is -1.
     """
 
     scaled: Floats
