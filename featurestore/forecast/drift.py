@@ -37,22 +37,15 @@ class Drift:
 
 
 def daily_errors(rows: pl.DataFrame) -> pl.DataFrame:
-    """By series and local day, of rows with `forecast`, `actual`, `q10`, `q90` and `backtest_mae`.
-
-    Fallbacks are left out: they are labelled already.
-    """
+    """By series and local day, of rows with `forecast`, `actual`, `q10`, `q90` and `backtest_mae`."""
     error, actual = pl.col("forecast") - pl.col("actual"), pl.col("actual")
-    return (
-        rows.filter(pl.col("fallback").is_null())
-        .group_by("series", "local_date")
-        .agg(
-            _MAE.mean(),
-            rows=pl.len(),
-            bias=error.mean(),
-            mae=error.abs().mean(),
-            level=actual.abs().mean(),
-            outside=1 - actual.is_between("q10", "q90").mean(),
-        )
+    return rows.group_by("series", "local_date").agg(
+        _MAE.mean(),
+        rows=pl.len(),
+        bias=error.mean(),
+        mae=error.abs().mean(),
+        level=actual.abs().mean(),
+        outside=1 - actual.is_between("q10", "q90").mean(),
     )
 
 

@@ -226,7 +226,6 @@ def test_drift_needs_days_and_ends_with_its_cause(errors, signs):
         series=pl.lit("a"),
         local_date=pl.int_range(pl.len()).cast(pl.Date),
         forecast=100.0 + pl.col("error"),
-        fallback=None,
         **{"actual": 100.0, "q10": 0.0, "q90": 200.0, "backtest_mae": 2.0},
     )
     [raised] = alarms(daily_errors(rows)).drop("series").to_dicts()
