@@ -45,7 +45,7 @@ def checked(project, loads, events=()):
     project.configure("Europe/Paris", load={"a": load_source(series="name")}, events="events.csv")
     rows = [(name, t, load(n)) for name, load in loads.items() for n, t in enumerate(TIMES)]
     project.write("load.csv", "name,time,mw", rows)
-    lines = ["series,start,end,action,note", ",2023-06-01 10:00,2023-06-02,exclude,older", *events]
+    lines = ["series,start,end,action,value", ",2023-06-01 10:00,2023-06-02,exclude,", *events]
     (project.folder / "events.csv").write_text("\n".join(lines))
     project.fs("build")
     kinds = ("set_aside", "new_level", "zeros", "dip", "empty")
@@ -74,6 +74,12 @@ def test_each_fault_is_found_and_its_line_clears_it(project):
     for action in ("exclude", "vouch"):
         events = [f"{line.rpartition(',')[0]},{action}" for line in lines]
         assert checked(project, LOADS, events) == {}
+
+
+def test_an_announced_outage_is_no_surprise(project):
+    loads = {"mill": lambda n: usual(n) - 400 * (n >= END - 9)}
+    assert ("mill", "new_level") in checked(project, loads)
+    assert checked(project, loads, [f"mill,{TIMES[-9]},{TIMES[-1] + DAY},add,-400"]) == {}
 
 
 def test_a_series_whose_values_are_all_withdrawn_is_reported(project):

@@ -219,6 +219,7 @@ def test_the_test_holds_its_level_though_days_go_together():
         ([10] * 20 + [0] * 3, []),
         ([3] * 28, []),
         ([10, -10] * 5, ["error"]),
+        ([25, -25] * 3, ["coverage"]),
     ],
 )
 def test_drift_needs_days_and_ends_with_its_cause(errors, signs):
@@ -226,7 +227,12 @@ def test_drift_needs_days_and_ends_with_its_cause(errors, signs):
         series=pl.lit("a"),
         local_date=pl.int_range(pl.len()).cast(pl.Date),
         forecast=100.0 + pl.col("error"),
-        **{"actual": 100.0, "q10": 0.0, "q90": 200.0, "backtest_mae": 2.0},
+        **{
+            "actual": 100.0,
+            "q10": pl.col("error") + 80,
+            "q90": pl.col("error") + 120,
+            "backtest_mae": 2.0,
+        },
     )
     [raised] = alarms(daily_errors(rows)).drop("series").to_dicts()
     assert [sign for sign in raised if raised[sign]] == signs

@@ -66,7 +66,7 @@ def review_data(db: Connection, store: Path) -> Review:
         spans.append(values.coverage(rows))
         findings += map(_emptied, batch.join(spans[-1], on="series", how="anti")["series"])
         findings += values.spikes(rows, project, events)
-        for line in timelines(rows, project):
+        for line in timelines(rows, History(db, project, batch["series"].to_list())):
             findings += [*guarded_load(line), *dips(line)]
         findings += (finding for check in _SERIES_CHECKS for finding in check(rows, project))
         if feeds := inputs.feeds(db, "load", dict.fromkeys(batch["series"], BEGINNING)):

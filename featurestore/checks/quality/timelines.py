@@ -11,6 +11,8 @@ from featurestore.checks.quality.findings import event_line
 from featurestore.models.rows import Flags, Floats, Integers
 from featurestore.project import DAY, Project
 from featurestore.stages.guard.limits import Limits
+from featurestore.stages.guard.versions import END_OF_TIME
+from featurestore.stages.history import History
 
 _DAYS_LEARNED_FROM = 730
 
@@ -43,8 +45,9 @@ class Timeline:
         return event_line(self.series, (self.start(first), until), action, self.project.timezone)
 
 
-def timelines(values: pl.DataFrame, project: Project) -> Iterator[Timeline]:
+def timelines(values: pl.DataFrame, history: History) -> Iterator[Timeline]:
     """From the rows of `sql/checks/checked_values.sql`, with `is_vouched`."""
+    project, overridden = history.project, set(history.added["series"])
     observed, offset = values.filter(quality="observed"), 0
     for count, series in observed["series"].rle().struct.unnest().rows():
         rows, offset = observed.slice(offset, count), offset + count
@@ -52,6 +55,11 @@ def timelines(values: pl.DataFrame, project: Project) -> Iterator[Timeline]:
         load = np.full(places[-1] + 1, np.nan)
         is_vouched, is_holiday = np.zeros((2, len(load)), bool)
         load[places] = rows["load"].to_numpy()
+        if overridden & {series, None}:  # The guard sees the load with each `add` taken out again.
+            versions = history.of(series).load
+            load[places] = versions.values_at(
+                versions.standing(rows["step"].to_numpy(), END_OF_TIME)
+            )
         is_vouched[places] = rows["is_vouched"].to_numpy()
         is_holiday[places] = rows["is_holiday"].to_numpy()
         limits = learned(Limits.of_load, load, DAY // project.interval.seconds)
