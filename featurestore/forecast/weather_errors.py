@@ -68,7 +68,7 @@ def weather_split(
             rows=pl.len(),
             mae=error.mean(),
             model_part=left.mean(),
-            weather_part=(error - left).mean(),
+            weather_part=(error - left).mean().round(6) + 0.0,  # No dust, and no "-0".
             measure=pl.first("measure"),
             weather_mae=miss.abs().mean(),
             weather_bias=miss.mean(),
