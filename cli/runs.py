@@ -1,3 +1,5 @@
+from typing import Any
+
 import click
 
 from featurestore.cli import completion, options, output, scores, tables
@@ -8,12 +10,14 @@ from featurestore.errors import UserError
 @options.as_json
 @click.pass_context
 def runs(ctx: click.Context, as_json: bool) -> None:
-    """List, compare and promote training runs."""
+    """List, compare, promote and prune training runs."""
     if ctx.invoked_subcommand:
         return
     models = options.project_store().runs()
-    # A run's line is about its promoted model, or else its best.
-    shown = models.sort("run_id", "is_promoted", "is_best", "mae").unique("run_id", keep="last")
+    # A run's line is about its promoted or shadowing model, or else its best.
+    shown = models.sort("run_id", "is_promoted", "is_shadow", "is_best", "mae").unique(
+        "run_id", keep="last"
+    )
     if as_json:
         output.print_json(shown.sort("run_id").to_dicts())
     elif shown.is_empty():
@@ -31,7 +35,7 @@ def runs(ctx: click.Context, as_json: bool) -> None:
                     run["model"],
                     run["mae"],
                     run[relative],
-                    "promoted" if run["is_promoted"] else "",
+                    _standing(run),
                 )
                 for run in shown.sort("run_id").iter_rows(named=True)
             ],
@@ -62,11 +66,53 @@ def compare(numbers: tuple[int, ...], as_json: bool) -> None:
 @runs.command(epilog="Example: fs runs promote 3 --model blend")
 @click.argument("number", type=int, shell_complete=completion.runs)
 @options.saved_model("The model to serve. By default, the run's best.")
+@click.option("--shadow", is_flag=True, help="Only have it forecast beside the run that serves.")
 @options.as_json
-def promote(number: int, model: str | None, as_json: bool) -> None:
+def promote(number: int, model: str | None, shadow: bool, as_json: bool) -> None:
     """Pin the run that `fs forecast` uses. To roll back, promote the earlier one."""
-    served = options.project_store().promote(number, model)
+    served = options.project_store().promote(number, model, shadow=shadow)
     if as_json:
         output.print_json({"run_id": number, "model": served})
+    elif shadow:
+        output.say(
+            f"Run {number} now forecasts as a shadow, with {served}, until `fs runs retire {number}`."
+        )
     else:
         output.say(f"Run {number} now serves its task's forecasts, with {served}.")
+
+
+@runs.command(epilog="Example: fs runs retire 3")
+@click.argument("number", type=int, shell_complete=completion.runs)
+@options.as_json
+def retire(number: int, as_json: bool) -> None:
+    """Stop a run's forecasts as a shadow. Those that it made are kept."""
+    options.project_store().retire(number)
+    if as_json:
+        output.print_json({"run_id": number})
+    else:
+        output.say(f"Run {number} no longer forecasts as a shadow.")
+
+
+@runs.command(epilog="Example: fs runs prune --keep 5")
+@click.option(
+    "--keep", type=int, required=True, metavar="N", help="Keep each task's newest N runs."
+)
+@options.as_json
+def prune(keep: int, as_json: bool) -> None:
+    """Remove the model files of old runs.
+
+    Runs that serve or shadow keep theirs, and no score or forecast is removed.
+    """
+    pruned = options.project_store().prune(keep)
+    if as_json:
+        output.print_json({"pruned": pruned})
+    elif pruned:
+        output.say(f"Removed the model files of these runs: {', '.join(map(str, pruned))}.")
+    else:
+        output.say("There is nothing to remove.")
+
+
+def _standing(run: dict[str, Any]) -> str:
+    if run["is_promoted"]:
+        return "promoted"
+    return "shadow" if run["is_shadow"] else ""

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from featurestore.checks.quality.findings import Review
     from featurestore.features.definitions import Feature
     from featurestore.forecast.explaining import Explanation
-    from featurestore.forecast.issuing import Issued
+    from featurestore.forecast.issuing import Issued, Request
     from featurestore.forecast.outlook.request import OutlookOptions
     from featurestore.forecast.outlook.run import Outlook
     from featurestore.forecast.scoring import Scorecard
@@ -179,9 +179,10 @@ class Store:
         """Backtests models beside the baselines, then fits them on everything and saves the run.
 
         The options are `models`, `weather`, `test_from`, `test_to`, `validate_from` and `refit`.
+        With `by` or `above`, `periods` has each local period's energy and peak.
         """
         from featurestore.backtest.periods import choose_period
-        from featurestore.backtest.requests import requested
+        from featurestore.backtest.requests import requested, requested_periods
         from featurestore.backtest.sweeps import swept
         from featurestore.backtest.train import backtest
         from featurestore.datasets.tasks import forecasting_task
@@ -193,7 +194,7 @@ class Store:
                 reader, reader.problem.task.test_from, reader.problem.task.test_to
             )
             reader, validation = swept(reader, period, refit)
-            train = partial(backtest, reader, period, refit)
+            train = partial(backtest, reader, period, refit, by=requested_periods(options))
             training = save_run(self._results, reader, train) if save else train()
             training.validation = validation
             return training
@@ -223,17 +224,27 @@ class Store:
         at: str | date | None = None,
         run: int | None = None,
         model: str | None = None,
+        day: str | date | None = None,
         shift_temperature: float = 0.0,
+        by: str | None = None,
+        above: float | str | None = None,
+        issue: bool = False,
+        store: bool = True,
     ) -> pl.DataFrame:
-        """Forecasts the nearest scheduled issue from what is known now, or `at` a time, and stores it.
+        """Forecasts the scheduled issue from what is known now, or `at` a time, and stores it.
 
-        The `fallback` column says what a row had to do without. A what-if is not stored. What the
-        command prints as a warning, such as that the disk is full, is a `UserWarning` here.
+        The options are those of `fs forecast`; `day` is its --for. The `fallback` column says what a
+        row had to do without. What the command prints as a warning, such as that the disk is full,
+        is a `UserWarning` here.
         """
-        issued = self.issue(self.serving(task, run, model), at, shift_temperature)
+        from featurestore.forecast.issuing import Request
+        from featurestore.stages.periods import Periods
+
+        request = Request(at, day, shift_temperature, Periods.of(by, above), issue, store)
+        issued = self.issue(self.serving(task, run, model), request)
         for warning in issued.warnings:
             warnings.warn(warning, stacklevel=2)
-        return issued.rows
+        return issued.rows if issued.periods is None else issued.periods
 
     def serving(self, task: str | None, run: int | None, model: str | None) -> Choice:
         """The run and model that `forecast` uses."""
@@ -243,13 +254,14 @@ class Store:
         with self._opened() as (_, project):
             return serving(self._results, forecasting_task(project, task).key, run, model)
 
-    def issue(self, choice: Choice, at: str | date | None, shift_temperature: float) -> Issued:
+    def issue(self, choice: Choice, request: Request) -> Issued:
         """`forecast`, with the run and build that it came from, and any notes."""
-        from featurestore.forecast.issuing import Request, issue
+        from featurestore.forecast.issuing import Desk
+        from featurestore.forecast.recording import issue
 
         with self._shared() as (db, project):
             return issue(
-                db, self._results, project, Request(choice, at, shift_temperature, self._as_built)
+                Desk(db, self._results, project, self.folder, self._as_built), choice, request
             )
 
     def outlook(
@@ -276,12 +288,31 @@ class Store:
         """A row per run and model, with its backtest scores averaged over series."""
         return self.sql(statement("runs/run_list"))
 
-    def promote(self, run: int, model: str | None = None) -> str:
-        """Pins the run that `forecast` uses for its task. Returns the model: by default its best."""
-        from featurestore.runs.promotions import promote
+    def promote(self, run: int, model: str | None = None, *, shadow: bool = False) -> str:
+        """Has a run serve its task, or be a `shadow`. Returns the model: by default its best."""
+        from featurestore.runs.promotions import start_shadow, usable
 
         with self._shared() as (db, project):
-            return promote(db, self._results, project, run, model)
+            choice = usable(db, self._results, project, run, model)
+        if shadow:
+            start_shadow(self._results, choice)
+        else:
+            self._results.promote(choice.run.task, *choice.key)
+        return choice.model
+
+    def retire(self, run: int) -> None:
+        """Stops a run's forecasts as a shadow."""
+        from featurestore.runs.promotions import retire
+
+        with within(self.resources):
+            retire(self._results, run)
+
+    def prune(self, keep: int) -> list[int]:
+        """Removes the model files of unused runs before each task's newest `keep`, and lists those."""
+        from featurestore.runs.pruning import prune
+
+        with self._opened():
+            return prune(self._results, keep)
 
     def score(
         self,

@@ -1,54 +1,75 @@
-"""`fs forecast`: makes a saved run's forecast from what is known, and adds it to the record."""
+"""Makes a saved run's forecast from what is known. `recording.py` says what becomes of it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime, timedelta
+from pathlib import Path
+from typing import Literal
 
 import polars as pl
 
 from featurestore.backtest.scores import quantile_columns
 from featurestore.compute.batches import in_batches
-from featurestore.errors import UserError, WriteError, some, utc_text
+from featurestore.errors import UserError
 from featurestore.features.definitions import Feature
+from featurestore.forecast import remarks
 from featurestore.forecast.live import Live
 from featurestore.pipeline.build import past_has_changed
 from featurestore.project import Project, WeatherMode
+from featurestore.project.zones import Zone
 from featurestore.raw.ledger import read_ledger
 from featurestore.runs.promotions import Choice
 from featurestore.runs.refitting import current_fits
 from featurestore.runs.saved import Run
 from featurestore.stages.batches import over_batches
-from featurestore.stages.fallbacks import Fallback, target_weather
+from featurestore.stages.fallbacks import target_weather
+from featurestore.stages.overrides import Overrides
+from featurestore.stages.paths import RANKS
+from featurestore.stages.periods import Periods, by_period, periods_notes
 from featurestore.stages.problem import Problem
 from featurestore.stages.reader import Reader
+from featurestore.stages.reconciling import added_up, bottom_level
 from featurestore.storage.database import Connection, newest_build
 from featurestore.storage.results import Results
 
 _SERIES_PER_BATCH = 500
 _LARGEST_SHIFT = 50
-_REASONS = {
-    Fallback.SUSPECT_LOAD: "do without recent load that looks wrong (see `fs check`)",
-    Fallback.NEW_LEVEL: "follow a sudden change in the level of the load (see `fs check`)",
-    Fallback.NO_EXTERNAL: "have no usable external forecast, and come from a model without one",
-    Fallback.LATE_LOAD: "have estimates in place of the last hours' load, which is late",
-    Fallback.SUSPECT_WEATHER: "do without temperatures that look wrong (see `fs check`)",
-    Fallback.OLD_WEATHER: "come from an old weather forecast, since no newer one has come",
-    Fallback.OUT_OF_RANGE: "repeat the last known day: the model's forecast was not believable",
-    Fallback.NO_WEATHER: "have no weather forecast, and come from a model without one",
-    Fallback.STALE_WEATHER: "have stale weather, and come from a model without any",
-    Fallback.STALE_LOAD: "have stale load, and do without its recent values",
-    Fallback.NO_LOAD: "have no load of the last week",
-    Fallback.SHORT_HISTORY: "repeat the last known day: the run had too little of this series to fit on",
-    Fallback.PERSISTENCE: "repeat the last known day: the model could not forecast them",
-}
 
 
 @dataclass(frozen=True)
+class Desk:
+    """An open warehouse, with its project and, unless only the file was opened, that one's folder.
+
+    `as_built` opens the warehouse as an earlier build left it, with some features.
+    """
+
+    db: Connection
+    results: Results
+    project: Project
+    folder: Path | None
+    as_built: Callable[[int, list[Feature]], AbstractContextManager[Connection]]
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of `fs forecast`. Every forecast that is made for it has the same `now`."""
+
+    at: str | date | None = None
+    day: str | date | None = None
+    warmer_by: float = 0.0
+    periods: Periods | None = None
+    issue: bool = False
+    store: bool = True
+    now: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+
+@dataclass
 class Issued:
-    """A forecast, with where it came from. `forecast_id` is None where it is not stored.
+    """A forecast, with where it came from and what became of it.
 
     `problems` says which rows are fallbacks or missing, and `warnings` what else went wrong.
+    `written` has the path of each output. A forecast that is not kept has no `role`.
     """
 
     task: str
@@ -58,52 +79,71 @@ class Issued:
     weather: WeatherMode
     unit: str
     issued_at: datetime
-    forecast_id: int | None
-    rows: pl.DataFrame
+    heading: str
+    found: pl.DataFrame
+    periods: pl.DataFrame | None
     notes: list[str]
     problems: list[str]
     warnings: list[str]
+    role: Literal["issued", "shadow"] | None = None
+    forecast_id: int | None = None
+    written: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def record(self) -> pl.DataFrame:
+        """The rows with all that is known of them."""
+        about = ["task", "run_id", "build_id", "weather", "unit"]
+        return self.found.with_columns(pl.lit(getattr(self, name)).alias(name) for name in about)
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        """The rows as users get them."""
+        numbers = ["forecast", *quantile_columns(self.found)]
+        about = [
+            "local_time",
+            "hour_ending",
+            "fallback",
+            "local_date",
+            "unit",
+            "model_forecast",
+            "override",
+        ]
+        return self.record.select("series", "model", "issued_at", "target_at", *numbers, *about)
 
 
-@dataclass(frozen=True)
-class Request:
-    """A forecast that is asked for: by a run's model, `at` a time or now, `warmer_by` some degrees.
-
-    `as_built` opens the warehouse as an earlier build left it, with some features.
-    """
-
-    choice: Choice
-    at: str | date | None
-    warmer_by: float
-    as_built: Callable[[int, list[Feature]], AbstractContextManager[Connection]]
-
-
-def issue(db: Connection, results: Results, project: Project, request: Request) -> Issued:
-    choice, run = request.choice, request.choice.run
-    moment = _moment(project, run, request.at)
-    trained = run.problem(db, project, choice.model)
+def make_forecast(desk: Desk, choice: Choice, request: Request) -> Issued:
+    db, run, zone = desk.db, choice.run, desk.project.timezone
+    moment = _moment(zone, run, request)
+    trained = run.problem(db, desk.project, choice.model)
     problem, notes = _operating(trained, choice)
     _check_shift(problem, request.warmer_by)
+    if request.periods:
+        request.periods.check(problem)
+        problem = replace(problem, paths=True)
     if not problem.series:
         raise UserError("The warehouse has no load series to forecast.")
-    fits = current_fits(results, run, Reader(db, trained))
-    live = Live(fits, run.weather, run.cut_off, moment, request.warmer_by)
-    batches = in_batches(dict.fromkeys(problem.series, 1), _SERIES_PER_BATCH)
-    earlier = (
-        _build_to_replay(db, results.build_of_issue(run.task, moment), moment)
-        if request.at
-        else None
-    )
-    with request.as_built(earlier, problem.features) if earlier else nullcontext(db) as source:
-        parts = over_batches(Reader(source, problem), live.forecasts, batches, "Forecasting")
-        found = pl.concat(parts, how="diagonal")
+    day = _day(zone, request, moment)
+    fits = current_fits(desk.results, run, Reader(db, trained))
+    live = Live(fits, run.weather, run.cut_off, moment, request.warmer_by, day)
+    earlier = None
+    if request.at:
+        earlier = _build_to_replay(db, desk.results.build_of_issue(run.task, moment), moment)
+    with desk.as_built(earlier, problem.features) if earlier else nullcontext(db) as source:
+        found = _forecasts(Reader(source, problem), live, Overrides.read(db, problem, earlier))
+        if found.is_empty():
+            raise UserError(
+                f"No load was known by {zone.clock_text(moment)}, so nothing can be forecast."
+            )
+        found = found.with_columns(model=pl.lit(choice.model))
+        periods = by_period(source, problem, found, request.periods) if request.periods else None
     if earlier:
         notes.append(f"This replay reads build {earlier}, as the forecast issued then did.")
-    if found.is_empty():
-        raise UserError(f"No load was known by {utc_text(moment)}, so nothing can be forecast.")
-    found = found.with_columns(model=pl.lit(choice.model), issued_at=pl.lit(moment))
-    forecast = ["series", "model", "issued_at", "target_at", "forecast", *quantile_columns(found)]
-    issued = Issued(
+    notes += [*fits.notes, *remarks.overrides(found, zone)]
+    if day is None:
+        notes += remarks.timing(found, zone)
+    if periods is not None:
+        notes += periods_notes(periods)
+    return Issued(
         task=run.task,
         run_id=run.run_id,
         model=choice.model,
@@ -111,27 +151,55 @@ def issue(db: Connection, results: Results, project: Project, request: Request) 
         weather=problem.weather,
         unit=problem.unit,
         issued_at=moment,
-        forecast_id=None,
-        rows=found.select(*forecast, "local_time", "hour_ending", "fallback"),
-        notes=[*notes, *fits.notes],
-        problems=list(_problems(found, problem.series)),
-        warnings=list(fits.warnings),
+        heading=f"for {remarks.days_of(found)}, issued {zone.clock_text(moment)}",
+        found=found.drop(RANKS, strict=False),
+        periods=periods,
+        notes=notes,
+        problems=list(remarks.fallbacks(found, problem.series, zone)),
+        warnings=[*fits.warnings, *remarks.doubtful_overrides(found)],
     )
-    return issued if request.warmer_by else _stored(results, issued, found)
 
 
-def _moment(project: Project, run: Run, at: str | date | None) -> datetime:
-    now = datetime.now(UTC)
-    moment = now if at is None else project.timezone.moment(at)
-    if moment > now:
+def _forecasts(reader: Reader, live: Live, overrides: Overrides) -> pl.DataFrame:
+    """The models' forecasts with their overrides, and then the totals of those."""
+    totals, parts = bottom_level(reader.db, reader.problem)
+    batches = in_batches(dict.fromkeys(parts.series, 1), _SERIES_PER_BATCH)
+    frames = (
+        overrides.applied(rows.with_columns(issued_at=pl.lit(live.at)))
+        for rows in over_batches(Reader(reader.db, parts), live.forecasts, batches, "Forecasting")
+        if rows.height
+    )
+    found = list(added_up(frames, totals))
+    return pl.concat(found, how="diagonal").sort("series", "target_at") if found else pl.DataFrame()
+
+
+def _moment(zone: Zone, run: Run, request: Request) -> datetime:
+    at = request.at
+    moment = request.now if at is None else zone.moment(at)
+    if moment > request.now:
         raise UserError(f"--at {at} is in the future. A forecast can only replay the past.")
     if moment < run.cut_off:
         raise UserError(
-            f"--at {at} is before run {run.run_id}'s cut-off, {utc_text(run.cut_off)}: "
+            f"--at {at} is before run {run.run_id}'s cut-off, {zone.clock_text(run.cut_off)}: "
             "its models have seen later load. To forecast as of then, backtest with "
             "`fs train --test-from DAY --predictions FILE`."
         )
     return moment
+
+
+def _day(zone: Zone, request: Request, moment: datetime) -> date | None:
+    """The local day that is asked for, if one is."""
+    if request.day is None:
+        return None
+    today = zone.day(moment)
+    named = {"today": today, "tomorrow": today + timedelta(days=1)}
+    day = named.get(str(request.day).lower()) or zone.day(request.day)
+    if day < today:
+        raise UserError(
+            f"--for {request.day} was over by {zone.clock_text(moment)}. To see what would have been "
+            "forecast for it, replay its issue with --at TIME."
+        )
+    return day
 
 
 def _build_to_replay(db: Connection, build_id: int | None, moment: datetime) -> int | None:
@@ -177,37 +245,3 @@ def _check_shift(problem: Problem, warmer_by: float) -> None:
             f"--shift-temperature would change nothing: {name} in this run uses no weather forecast. "
             "Use a run of blend or lightgbm in the weather mode `forecast`."
         )
-
-
-def _problems(rows: pl.DataFrame, series: list[str]) -> Iterator[str]:
-    reasons = (
-        rows.drop_nulls("fallback")
-        .with_columns(pl.col("fallback").str.split("+"))
-        .explode("fallback")
-        .group_by("fallback", "series", maintain_order=True)
-        .agg(pl.len(), first=pl.min("target_at"), last=pl.max("target_at"))
-        .group_by("fallback", "len", "first", "last", maintain_order=True)
-        .agg("series")
-    )
-    for reason, count, first, last, names in reasons.rows():
-        span = f"{utc_text(first)} to {utc_text(last)}"
-        yield f"{some(names)}: {count:,} rows, {span}, {_REASONS[Fallback[reason.upper()]]}."
-    if silent := set(series) - set(rows["series"].unique()):
-        yield f"{some(silent)}: no load was known yet, so there is no forecast."
-
-
-def _stored(results: Results, issued: Issued, rows: pl.DataFrame) -> Issued:
-    """The forecast with its number; or, if it cannot be stored, with a warning that says so."""
-    record = rows.drop("local_time", "hour_ending").with_columns(
-        role=pl.lit("issued"),
-        model_forecast="forecast",
-        unit=pl.lit(issued.unit),
-        task=pl.lit(issued.task),
-        weather=pl.lit(issued.weather),
-        run_id=issued.run_id,
-        build_id=issued.build_id,
-    )
-    try:
-        return replace(issued, forecast_id=results.add_forecast(record))
-    except WriteError as error:
-        return replace(issued, warnings=[*issued.warnings, f"This forecast is not stored. {error}"])

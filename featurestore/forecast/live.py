@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from functools import cache, partial
 
 import numpy as np
@@ -39,7 +39,7 @@ _HOURS_LATE = (pl.col("issued_at") - pl.col("scheduled_at")).dt.total_microsecon
 class Live:
     """A forecast made `at` a time, `warmer_by` some degrees, by fits as of `cut_off`.
 
-    `trained_on` is the weather mode of their training rows.
+    `trained_on` is the weather mode of their training rows. `day` is one that must be forecast.
     """
 
     fits: CurrentFits
@@ -47,11 +47,12 @@ class Live:
     cut_off: datetime
     at: datetime
     warmer_by: float
+    day: date | None = None
 
     def forecasts(self, reader: Reader) -> pl.DataFrame:
         """The forecasts of the reader's series by its one model, with their targets' local times."""
         [model] = reader.problem.models.values()
-        targets = nearest_targets(reader.problem, self.at)
+        targets = nearest_targets(reader.problem, self.at, self.day)
         calendar = calendar_covering(reader.db, reader.problem.project, targets["target_at"])
         reader, run_ages = Reader(reader.db, reader.problem, calendar), []
 
@@ -61,7 +62,7 @@ class Live:
                 yield case, saved.fitted(case.series) or fit(model, case)
 
         with reading_model(self.fits.file) as saved:
-            found = forecast(model, cases(saved))
+            found = forecast(model, cases(saved), reader.problem.paths)
         if found.is_empty():
             return found
         ages = pl.Series("weather_run_age_hours", np.concatenate(run_ages), nan_to_null=True)

@@ -40,6 +40,10 @@ class Zone(Written):
             raise UserError(f'"{written}" is not in the years 1000 to 9000. Check its year.')
         return (value if value.tzinfo else value.replace(tzinfo=self.info)).astimezone(UTC)
 
+    def clock_text(self, moment: datetime) -> str:
+        """An instant as people here read it, like `2024-01-15 10:00 EST`."""
+        return f"{moment.astimezone(self.info):%Y-%m-%d %H:%M %Z}"
+
     def day(self, written: str | date) -> date:
         """The local day meant."""
         return self.moment(written).astimezone(self.info).date()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from featurestore.features.totals import read_totals
 from featurestore.project import Project, Source
 from featurestore.raw.ledger import read_ledger
 from featurestore.sql import statement
@@ -33,10 +34,11 @@ def input_fingerprints(db: Connection, project: Project) -> dict[str, str]:
         sources = {one for station in weights or of_station for one in of_station[station]}
         return fingerprint(sorted((weights or {}).items()), sorted(sources))
 
+    sums = read_totals(db).sums  # What a series without sources is made of.
     regions = dict(fetch(db, "select series, region from meta.series"))
     weather = {region: weather_of(region) for region in set(regions.values())}
     return {
-        series: fingerprint(sorted(of_series[series]), weather[region], plans)
+        series: fingerprint(sorted(of_series[series]) or sums.get(series), weather[region], plans)
         for series, region in regions.items()
     }
 

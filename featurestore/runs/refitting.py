@@ -7,11 +7,13 @@ from uuid import uuid4
 
 from featurestore.backtest.batches import fit_all
 from featurestore.compute.scratch import scratch
-from featurestore.errors import WriteError, some, utc_text
+from featurestore.errors import WriteError, some
 from featurestore.runs.inputs import input_fingerprints
+from featurestore.runs.pruning import unsaved
 from featurestore.runs.saved import Run
 from featurestore.runs.saving import feature_forms, final_fits, model_records, version_of
 from featurestore.stages.reader import Reader
+from featurestore.stages.reconciling import bottom_level
 from featurestore.storage.publishing import disk_errors
 from featurestore.storage.results import Results
 
@@ -33,22 +35,23 @@ def current_fits(results: Results, run: Run, reader: Reader) -> CurrentFits:
     """The fits of the reader's one model. The reader's problem must be the run's own."""
     [(name, model)] = reader.problem.models.items()
     saved, now = run.models[name], input_fingerprints(reader.db, reader.problem.project)
-    series = frozenset(saved.inputs or run.calendars).intersection(reader.problem.series)
+    _, modelled = bottom_level(reader.db, reader.problem)
+    series = frozenset(saved.inputs or run.calendars).intersection(modelled.series)
     changed = [one for one in series if saved.inputs.get(one, now[one]) != now[one]]
-    if saved.version == version_of(model) and not changed:
+    if saved.version == version_of(model) and not changed and not saved.is_pruned:
         return CurrentFits(run.checked_file(name), series)
 
     file = None
     if series:
         try:
-            file = _refit(results, run, Reader(reader.db, reader.problem.only(sorted(series))))
+            file = _refit(results, run, Reader(reader.db, modelled.only(sorted(series))))
         except WriteError:  # The forecast matters more than keeping the fit.
             file = None
-    done = f"Run {run.run_id}'s {name} was fitted again as of its cut-off, {utc_text(run.cut_off)}"
+    cut_off = reader.problem.project.timezone.clock_text(run.cut_off)
+    done = f"Run {run.run_id}'s {name} was fitted again as of its cut-off, {cut_off}"
     if not changed:
-        return CurrentFits(
-            file, series, notes=(f"{done}, since this release has changed the model.",)
-        )
+        why = "its file was pruned" if saved.is_pruned else "this release has changed the model"
+        return CurrentFits(file, series, notes=(f"{done}, since {why}.",))
     warning = (
         f"{done}, since the sources or stations of {some(changed)} have changed. Its backtest was "
         "on the old inputs: run `fs train` for scores that hold."
@@ -68,12 +71,8 @@ def _refit(results: Results, run: Run, reader: Reader) -> Path:
         with final_fits(run.cut_off, {model: draft}) as final:
             fit_all(reader, final)
         [record] = model_records(reader, {model: (draft, new.relative_to(results.folder))})
-        try:
-            new.parent.mkdir(parents=True, exist_ok=True)
+        with unsaved(new):
             shutil.move(draft, new)
             results.replace_model(run.run_id, record, feature_forms(reader.problem))
-        except BaseException:
-            new.unlink(missing_ok=True)
-            raise
     old.unlink(missing_ok=True)
     return new

@@ -30,6 +30,7 @@ class ModelFile:
     checksum: str
     version: str | None
     inputs: dict[str, str]
+    is_pruned: bool
 
 
 @dataclass(frozen=True)
@@ -117,8 +118,9 @@ def read_run(results: Results, task: str | None = None, run_id: int | None = Non
         model["model"]: ModelFile(
             path=results.folder / model["file"],
             checksum=model["checksum"],
-            version=model.get("model_version"),
-            inputs=json.loads(model.get("inputs") or "{}"),
+            version=model["model_version"],
+            inputs=json.loads(model["inputs"] or "{}"),
+            is_pruned=model["pruned_at"] is not None,
         )
         for model in models
     }

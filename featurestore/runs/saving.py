@@ -17,10 +17,12 @@ from featurestore.compute.scratch import scratch
 from featurestore.models.base import Model
 from featurestore.runs.definitions import stored_form
 from featurestore.runs.inputs import input_fingerprints
+from featurestore.runs.pruning import clear_unsaved, unsaved
 from featurestore.runs.saved import BACKTEST_FILE, calendars_of, schedule_of
 from featurestore.stages.model_files import STAGES_VERSION, add_members
 from featurestore.stages.problem import Problem
 from featurestore.stages.reader import Reader
+from featurestore.stages.reconciling import bottom_level
 from featurestore.storage.database import newest_build
 from featurestore.storage.fingerprints import file_hash
 from featurestore.storage.publishing import disk_errors
@@ -37,6 +39,7 @@ def save_run(results: Results, reader: Reader, train: Callable[[FinalFits], Trai
         for number, model in enumerate(problem.models, 1)
     }
     with disk_errors(results.path), scratch(results.folder) as work:
+        clear_unsaved(results)
         (draft := work / "run").mkdir()
         with final_fits(cut_off, {model: draft / name for model, name in names.items()}) as final:
             training = train(final)
@@ -57,13 +60,9 @@ def save_run(results: Results, reader: Reader, train: Callable[[FinalFits], Trai
         }
         files = {model: (draft / name, folder / name) for model, name in names.items()}
         models = model_records(reader, files)
-        try:
-            (results.folder / folder.parent).mkdir(exist_ok=True)
+        with unsaved(results.folder / folder):
             shutil.move(draft, results.folder / folder)
             training.run_id = results.add_run(record, training.scores, models)
-        except BaseException:
-            shutil.rmtree(results.folder / folder, ignore_errors=True)
-            raise
     return training
 
 
@@ -77,7 +76,7 @@ def final_fits(cut_off: datetime, files: dict[str, Path]) -> Iterator[FinalFits]
 
 def model_records(reader: Reader, files: dict[str, tuple[Path, Path]]) -> list[Record]:
     """Rows of the table `models`, from where each model's file is and where it is to be kept."""
-    problem = reader.problem
+    _, problem = bottom_level(reader.db, reader.problem)
     inputs = input_fingerprints(reader.db, problem.project)
     return [
         {

@@ -1,9 +1,11 @@
 """The last stage of a forecast: the events file's `add`, `scale` and `set`, as known at each issue."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
 
+from featurestore.features.totals import read_totals
 from featurestore.history.grid import UTC_TIME, Grid
 from featurestore.project import HOUR
 from featurestore.sql import statement
@@ -38,7 +40,15 @@ def override_spans(db: Connection, build_id: int | None = None) -> pl.DataFrame:
 
 def added_spans(db: Connection) -> pl.DataFrame:
     """(series, starts_at, ends_at, value, known_from, known_until) of each `add`, to take out again."""
-    return override_spans(db).filter(action="add").drop("action", "note")
+    spans = override_spans(db).filter(action="add").drop("action", "note")
+    for_all = spans.filter(pl.col("series").is_null()).drop("series")
+    plain = frame(db, "select series from meta.series").filter(_is_plain(read_totals(db).derived))
+    return pl.concat([spans.drop_nulls("series"), plain.join(for_all, how="cross")])
+
+
+def _is_plain(derived: Iterable[str]) -> pl.Expr:
+    """An event for all series leaves out totals and their rests, or it would count twice."""
+    return ~pl.col("series").is_in(pl.Series(list(derived), dtype=pl.String).implode())
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,7 @@ class Overrides:
     spans: pl.DataFrame
     problem: Problem
     zones: dict[str, str]
+    derived: frozenset[str]
 
     @staticmethod
     def read(db: Connection, problem: Problem, build_id: int | None = None) -> "Overrides":
@@ -56,7 +67,9 @@ class Overrides:
             pl.col("action").replace_strict(_ORDER, return_dtype=pl.Int8), maintain_order=True
         )
         zones = dict(fetch(db, "select series, timezone from meta.series"))
-        return Overrides(spans.with_row_index("turn"), problem, zones)
+        return Overrides(
+            spans.with_row_index("turn"), problem, zones, frozenset(read_totals(db).derived)
+        )
 
     def __bool__(self) -> bool:
         return not self.spans.is_empty()
@@ -89,11 +102,12 @@ class Overrides:
         )
         times = targets.select("target_at", "target_end").unique()
         touched = times.join_where(self.spans, *overlaps)
+        for_all = touched.filter(pl.col("series").is_null()).drop("series")
         keys, issued_at = ["target_at", "target_end"], pl.col("issued_at")
         pairs = pl.concat(
             [
                 targets.join(touched.drop_nulls("series"), on=["series", *keys]),
-                targets.join(touched.filter(pl.col("series").is_null()).drop("series"), on=keys),
+                targets.filter(_is_plain(self.derived)).join(for_all, on=keys),
             ],
             how="diagonal",
         ).filter(

@@ -111,7 +111,7 @@ class Results:
         self._execute(change, run=run_id)
 
     def mark_pruned(self, run_ids: list[int]) -> None:
-        self._execute("update runs set pruned_at = :now where run_id in :runs", runs=run_ids)
+        self._execute("update models set pruned_at = :now where run_id in :runs", runs=run_ids)
 
     def add_forecast(self, rows: pl.DataFrame) -> int:
         """Returns the forecast's number. A quantile that the table lacks gets a column."""

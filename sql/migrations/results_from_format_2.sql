@@ -3,7 +3,7 @@
 alter table models add column model_version varchar;
 alter table models add column inputs json;
 alter table scores add column kind varchar;
-alter table runs add column pruned_at timestamptz;
+alter table models add column pruned_at timestamptz;
 
 create table shadows (
     task varchar, run_id integer, model varchar, started_at timestamptz, retired_at timestamptz

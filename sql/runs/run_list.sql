@@ -12,7 +12,8 @@ select
     avg(s.wape) as wape,
     avg(s.coverage) as coverage, avg(s.skill) as skill,
     s.model = r.best_model as is_best,
-    (r.run_id, s.model) in (from promoted) as is_promoted
+    (r.run_id, s.model) in (from promoted) as is_promoted,
+    (r.run_id, s.model) in (select (run_id, model) from results.shadows where retired_at is null) as is_shadow
 from results.runs as r
 join results.scores as s using (run_id)
 where coalesce(s.kind, 'series') = 'series'  -- No mean mixes a total with its parts.

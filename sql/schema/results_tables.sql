@@ -2,7 +2,7 @@
 create table runs (
     run_id integer, task varchar, weather varchar, trained_at timestamptz, build_id integer,
     cut_off timestamptz, test_from date, test_to date, refit varchar, best_model varchar,
-    unit varchar, features json, schedule varchar, calendars json, pruned_at timestamptz
+    unit varchar, features json, schedule varchar, calendars json
 );
 
 create table scores (
@@ -14,7 +14,7 @@ create table scores (
 
 create table models (
     run_id integer, model varchar, file varchar, checksum varchar,
-    model_version varchar, inputs json
+    model_version varchar, inputs json, pruned_at timestamptz
 );
 
 create table promotions (

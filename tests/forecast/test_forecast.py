@@ -117,7 +117,7 @@ def test_a_run_scored_with_perfect_weather_never_forecasts_with_it(utility):
     utility.tables["weather_forecasts"] = utility.tables["weather_forecasts"].clear()
     utility.deliver(ten_o_clock(9))
     result = utility.fs("forecast", "--at", ten_o_clock(4), "--run", 2, exits=3)
-    assert "24 rows, 2023-11-07T05:00Z to 2023-11-08T04:00Z, have no weather" in result.stderr
+    assert "24 rows, 2023-11-07 00:00 EST to 2023-11-07 23:00 EST, have no" in result.stderr
     assert "scored with perfect weather" in result.stderr
 
 
