@@ -7,7 +7,7 @@ from featurestore.cli.build import print_build
 from featurestore.cli.train import print_training
 
 _NEXT = {
-    'forecast --at "{last_issue}"': "forecast the next day",
+    'forecast --at "{last_issue}"': "show the next day's forecast",
     'sql "from readings limit 5"': "look at the warehouse",
     "dataset -o training.parquet": "export the training set",
     "train --weather past": "do without weather forecasts",
@@ -24,10 +24,13 @@ def demo(as_json: bool) -> None:
 
     store, folder = options.project_store(), click.get_current_context().obj
     set_up_demo(folder, store.file)
-    output.say("Simulated data: three zones and three stations, 2022 to 2024.\n", err=as_json)
+    output.say(
+        "Simulated data: three zones, their total and three stations, 2022 to 2024.\n", err=as_json
+    )
     with progress.showing():
         report = store.build()
         training = store.train()
+        store.forecast(at=LAST_ISSUE)
         page = store.report()
     if as_json:
         made = {"simulated": True, "build_id": report.build_id, "run_id": training.run_id}

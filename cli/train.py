@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from featurestore.cli import completion, exports, options, output, progress, scores, studies
+from featurestore.errors import UserError
 
 if TYPE_CHECKING:
     from featurestore.backtest.train import Training
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     type=options.FILE,
     help="Write every scored forecast to this .parquet, .csv or .json file.",
 )
+@options.periods
 @click.option("--no-save", is_flag=True, help="Only backtest: fit no final model, keep no run.")
 @options.limits
 @options.cluster
@@ -48,14 +50,24 @@ def train(
     validate_from: str | None,
     refit: str | None,
     predictions: Path | None,
+    by: str | None,
+    above: str | None,
     no_save: bool,
     as_json: bool,
 ) -> None:
     """Backtest models beside the baselines, then fit and save them."""
     if predictions:
         exports.check_ending(predictions)
+    elif by or above:
+        raise UserError("--by and --above shape the file of --predictions. Add --predictions FILE.")
     store = options.project_store()
-    asked: dict[str, Any] = {"models": models, "weather": weather, "refit": refit}
+    asked: dict[str, Any] = {
+        "models": models,
+        "weather": weather,
+        "refit": refit,
+        "by": by,
+        "above": above,
+    }
     asked |= {"test_from": test_from, "test_to": test_to, "validate_from": validate_from}
     if store.classifies(task):
         with progress.showing():
@@ -65,7 +77,9 @@ def train(
     with progress.showing():
         training = store.train(task, **asked, save=not no_save)
     if predictions:
-        rows = training.predictions.drop("fallback")
+        rows = training.periods
+        if rows is None:
+            rows = training.predictions.drop("fallback")
         exports.write_frame(rows, predictions, {"task": training.task, "weather": training.weather})
     if as_json:
         facts = ["task", "weather", "unit", "test_from", "test_to", "refit", "run_id", "best_model"]

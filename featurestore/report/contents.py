@@ -6,11 +6,13 @@ from pathlib import Path
 import polars as pl
 from msgspec import structs
 
+from featurestore.backtest.scores import without_totals
 from featurestore.checks.quality.findings import Review
 from featurestore.checks.quality.review import review
 from featurestore.compute.progress import track
 from featurestore.datasets.training_sets import Days, task_dataset
 from featurestore.errors import UserError, suggest
+from featurestore.features.totals import read_totals
 from featurestore.forecast.explaining import importance
 from featurestore.project import Project
 from featurestore.report.error_figures import Backtest
@@ -46,6 +48,7 @@ def write_up(
     if run:
         scores = frame(db, "from results.scores where run_id = :run", run=run.run_id)
         scored = scores["series"].unique().to_list()
+        scores = without_totals(scores)
         text, summary = verdict(run, scores)
         sections = [summary, *([series_section(run, scores)] if len(scored) > 1 else [])]
         subtitle = f"Run {run.run_id}, tested from {run.test_from} to {run.test_to}. {subtitle}"
@@ -71,7 +74,8 @@ def _chosen(db: Connection, asked: Sequence[str], scored: list[str]) -> list[str
         raise UserError(f'There is no series "{name}". {suggest(name, known)}')
     if len(set(asked)) > _MOST_SERIES:
         raise UserError(f"A report looks closely at up to {_MOST_SERIES} series. Choose fewer.")
-    return list(dict.fromkeys(asked)) or sorted(known, key=lambda name: name not in set(scored))[:1]
+    fitted = set(scored) - read_totals(db).derived
+    return list(dict.fromkeys(asked)) or sorted(known, key=lambda name: name not in fitted)[:1]
 
 
 def _backtest_sections(
@@ -81,6 +85,8 @@ def _backtest_sections(
     is_daily = rows["local_date"].is_unique().all()
     backtest = Backtest(run, rows, str(project.unit), is_daily)
     errors = Section(f"{run.best_model} on {series}", figures=list(backtest.figures(readings)))
+    if series in read_totals(db).parts:  # It has no fit of its own.
+        return [errors]
     features = Section(f"Features of {series}")
     try:
         problem = run.problem(db, project, run.best_model)

@@ -2,6 +2,7 @@
 
 import math
 import random
+from datetime import date
 
 import polars as pl
 import pytest
@@ -102,6 +103,34 @@ def test_no_mean_has_a_total_in_it(town, training):
     own = training.scores.filter(pl.col("series").is_in(FEEDERS), model="blend")
     listed = town.store.runs().filter(model="blend")
     assert listed["mae"].item() == pytest.approx(own["mae"].mean())
+
+
+def test_predictions_by_day_have_a_totals_energy_with_its_own_band(town, tmp_path):
+    file, asked = tmp_path / "days.parquet", ["train", "--model", "blend", "--by", "day"]
+    assert "Add --predictions" in town.fs(*asked, exits=2).stderr
+    town.fs(*asked, "--test-from", "2024-03-01", "--no-save", "--predictions", file)
+    days = pl.read_parquet(file).filter(model="blend", period=date(2024, 3, 2))
+    total, parts = days.filter(series="town"), days.filter(pl.col("series").is_in(FEEDERS))
+    assert total["energy"].item() == pytest.approx(parts["energy"].sum())
+    assert total["energy"].item() < total["energy_q90"].item() < parts["energy_q90"].sum()
+
+
+def test_an_override_of_a_part_moves_its_totals_and_their_bands(project):
+    fill(project).store.train(models=["blend"], test_from="2024-03-09")
+    at = {"model": "blend", "at": "2024-03-11 10:00"}
+    before = project.store.forecast(**at).filter(series="net")
+    event = ("feeder_1", "2024-03-12", "2024-03-13", "add", -50, "2024-03-10", "outage")
+    project.write("events.csv", "series,start,end,action,value,announced,note", [event])
+    file = project.folder / "featurestore.toml"
+    file.write_text('events = "events.csv"\n' + file.read_text())
+    project.store.build()
+    rows = project.store.forecast(**at)
+    assert_adds_up(rows)
+    after = rows.filter(series="net")
+    for name in ("forecast", "q10"):
+        assert (after[name] - before[name]).to_list() == pytest.approx([-51.5] * 24, abs=1e-3)
+    assert after["model_forecast"].to_list() == pytest.approx(before["forecast"].to_list())
+    assert all("outage" in note for note in after["override"])
 
 
 def test_a_task_for_a_total_brings_its_parts_and_is_scored_by_lead_day(project):

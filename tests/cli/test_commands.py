@@ -273,7 +273,7 @@ def test_the_demo_builds_and_trains_but_spares_a_real_project(project):
     assert "Simulated data" in printed
     assert "Try next" in printed
     assert "best model is" in (project.folder / "warehouse/report.html").read_text()
-    assert project.store.forecast(at="2024-12-31 10:00")["fallback"].to_list() == [None] * 72
+    assert project.store.forecast(at="2024-12-31 10:00")["fallback"].to_list() == [None] * 96
     errors = dict(project.rows("select model, avg(mape) from scores group by model"))
     assert errors["lightgbm"] < 0.6 * errors["persistence"]
     assert project.rows("select list(distinct quality order by quality) from clean.load") == [
