@@ -2,6 +2,7 @@
 
 import math
 import random
+import shutil
 from datetime import date
 
 import polars as pl
@@ -19,6 +20,7 @@ PARTS = {
     "metered": {"town": 1, "metered.rest": 1},
 }
 TEST = {"models": ["blend"], "test_from": "2024-03-01"}
+LIVE = {"model": "blend", "at": "2024-03-11 10:00"}
 
 
 def fill(project, task=DAY_AHEAD, late=0):
@@ -59,6 +61,11 @@ def training(town):
     return town.store.train(**TEST)
 
 
+@pytest.fixture(scope="module")
+def live(town, training):
+    return town.store.forecast(**LIVE)
+
+
 def test_a_backtest_adds_up_and_is_scored_against_the_meter(training):
     assert_adds_up(training.predictions)
     wide = training.predictions.filter(model="blend").pivot(
@@ -88,10 +95,9 @@ def _in_turn(jobs, count, **_):
     return (job() for job in jobs)
 
 
-def test_a_live_forecast_adds_up_and_shows_a_parts_fallback(town, training):
-    rows = town.store.forecast(model="blend", at="2024-03-11 10:00")
-    assert_adds_up(rows)
-    fallbacks = dict(rows.select("series", "fallback").unique().rows())
+def test_a_live_forecast_adds_up_and_shows_a_parts_fallback(live):
+    assert_adds_up(live)
+    fallbacks = dict(live.select("series", "fallback").unique().rows())
     assert "stale_load" in fallbacks["feeder_3"]
     assert fallbacks["town"] == fallbacks["feeder_3"]
 
@@ -115,16 +121,15 @@ def test_predictions_by_day_have_a_totals_energy_with_its_own_band(town, tmp_pat
     assert total["energy"].item() < total["energy_q90"].item() < parts["energy_q90"].sum()
 
 
-def test_an_override_of_a_part_moves_its_totals_and_their_bands(project):
-    fill(project).store.train(models=["blend"], test_from="2024-03-09")
-    at = {"model": "blend", "at": "2024-03-11 10:00"}
-    before = project.store.forecast(**at).filter(series="net")
+def test_an_override_of_a_part_moves_its_totals_and_their_bands(town, live, project):
+    shutil.copytree(town.folder, project.folder, dirs_exist_ok=True)
+    before = live.filter(series="net")
     event = ("feeder_1", "2024-03-12", "2024-03-13", "add", -50, "2024-03-10", "outage")
     project.write("events.csv", "series,start,end,action,value,announced,note", [event])
     file = project.folder / "featurestore.toml"
     file.write_text('events = "events.csv"\n' + file.read_text())
     project.store.build()
-    rows = project.store.forecast(**at)
+    rows = project.store.forecast(**LIVE)
     assert_adds_up(rows)
     after = rows.filter(series="net")
     for name in ("forecast", "q10"):
