@@ -146,4 +146,6 @@ def test_a_task_for_a_total_brings_its_parts_and_is_scored_by_lead_day(project):
     third = rows.filter((pl.col("target_at") - pl.col("issued_at")).dt.total_days() == 2)
     found = training.lead_scores.filter(series="town", model="persistence", lead_day=3)
     assert found["mae"].item() == pytest.approx((third["forecast"] - third["actual"]).abs().mean())
-    assert "MAPE % by lead day" in project.fs("train", "--model", "persistence").output
+    assert "MAPE % by lead day" in project.fs("train", "--model", "ar").output
+    live = project.store.forecast(model="ar", at="2024-03-11 00:00")
+    assert (set(live["series"]), live["fallback"].count()) == ({"town", *FEEDERS}, 0)
