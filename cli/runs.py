@@ -47,18 +47,25 @@ def runs(ctx: click.Context, as_json: bool) -> None:
 @click.argument("numbers", nargs=-1, required=True, type=int, shell_complete=completion.runs)
 @options.as_json
 def compare(numbers: tuple[int, ...], as_json: bool) -> None:
-    """Show every model of these runs, averaged over series."""
+    """Show every model of these runs, averaged over series, and whether they differ beyond chance."""
     models = options.project_store().runs()
     if missing := set(numbers) - set(models["run_id"]):
         raise UserError(f"There is no run {min(missing)}. `fs runs` lists them.")
     models = models.filter(models["run_id"].is_in(numbers)).sort("model", "run_id")
+    comparisons = options.project_store().compare(numbers)
     if as_json:
-        output.print_json(models.to_dicts())
+        p_values = {(run_id, True): found.p_value for run_id, found in comparisons.items()}
+        rows = models.to_dicts()
+        output.print_json(
+            [row | {"p_value": p_values.get((row["run_id"], row["is_best"]))} for row in rows]
+        )
     else:
         relative, heading = scores.relative_error(models)
         columns = ["model", "run_id", "weather", "mae", "rmse", relative, "coverage", "skill"]
         headings = ["model", "run", "weather", "MAE", "RMSE", heading, "10-90 %", "skill %"]
         tables.print_table(headings, models.select(columns).rows(), digits=3, keys=2)
+        for comparison in comparisons.values():
+            output.say(str(comparison))
     if models.select("task", "test_from", "test_to", "series").n_unique() > 1:
         output.print_notes(["These runs were scored on different rows, so compare their skill."])
 

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from featurestore.forecast.scoring import Scorecard
     from featurestore.pipeline.report import BuildReport
     from featurestore.project import Project
+    from featurestore.runs.comparing import Comparison
     from featurestore.runs.promotions import Choice
     from featurestore.serving.snapshots import Reader as Snapshots
     from featurestore.serving.snapshots import Row
@@ -288,6 +289,13 @@ class Store:
         """A row per run and model, with its backtest scores averaged over series."""
         return self.sql(statement("runs/run_list"))
 
+    def compare(self, runs: Sequence[int]) -> dict[int, Comparison]:
+        """By run: whether its backtest differs from that of the first run by more than chance."""
+        from featurestore.runs.comparing import compare_runs
+
+        with self._opened() as (db, project):
+            return compare_runs(db, self._results, project, runs)
+
     def promote(self, run: int, model: str | None = None, *, shadow: bool = False) -> str:
         """Has a run serve its task, or be a `shadow`. Returns the model: by default its best."""
         from featurestore.runs.promotions import start_shadow, usable
@@ -356,7 +364,7 @@ class Store:
         return describe(self._reader.newest(), name)
 
     def check(self) -> Review:
-        """Each series' coverage, and what looks wrong in the data."""
+        """Each series' coverage, and what looks wrong in the data and the operation."""
         from featurestore.checks.quality.review import review
 
         with self._opened() as (db, _):
@@ -400,7 +408,7 @@ class Store:
         series: Sequence[str] = (),
         path: str | os.PathLike[str] | None = None,
     ) -> Path:
-        """Writes one HTML page on a run, by default the newest, and on the data. Returns its path."""
+        """Writes the pages on a run's task as one HTML file that works offline. Returns its path."""
         from featurestore.datasets.tasks import forecasting_task
         from featurestore.report.contents import write_up
         from featurestore.runs.saved import read_run

@@ -81,6 +81,7 @@ class Issued:
     issued_at: datetime
     heading: str
     found: pl.DataFrame
+    days: pl.DataFrame
     periods: pl.DataFrame | None
     notes: list[str]
     problems: list[str]
@@ -115,11 +116,10 @@ def make_forecast(desk: Desk, choice: Choice, request: Request) -> Issued:
     db, run, zone = desk.db, choice.run, desk.project.timezone
     moment = _moment(zone, run, request)
     trained = run.problem(db, desk.project, choice.model)
-    problem, notes = _operating(trained, choice)
+    problem, notes = _operating(replace(trained, paths=True), choice)
     _check_shift(problem, request.warmer_by)
     if request.periods:
         request.periods.check(problem)
-        problem = replace(problem, paths=True)
     if not problem.series:
         raise UserError("The warehouse has no load series to forecast.")
     day = _day(zone, request, moment)
@@ -135,6 +135,7 @@ def make_forecast(desk: Desk, choice: Choice, request: Request) -> Issued:
                 f"No load was known by {zone.clock_text(moment)}, so nothing can be forecast."
             )
         found = found.with_columns(model=pl.lit(choice.model))
+        days = by_period(source, problem, found, _daily(problem))
         periods = by_period(source, problem, found, request.periods) if request.periods else None
     if earlier:
         notes.append(f"This replay reads build {earlier}, as the forecast issued then did.")
@@ -153,6 +154,7 @@ def make_forecast(desk: Desk, choice: Choice, request: Request) -> Issued:
         issued_at=moment,
         heading=f"for {remarks.days_of(found)}, issued {zone.clock_text(moment)}",
         found=found.drop(RANKS, strict=False),
+        days=days,
         periods=periods,
         notes=notes,
         problems=list(remarks.fallbacks(found, problem.series, zone)),
@@ -171,6 +173,12 @@ def _forecasts(reader: Reader, live: Live, overrides: Overrides) -> pl.DataFrame
     )
     found = list(added_up(frames, totals))
     return pl.concat(found, how="diagonal").sort("series", "target_at") if found else pl.DataFrame()
+
+
+def _daily(problem: Problem) -> Periods:
+    """Days, with the odds of a record where there are any. They need paths, which are not stored."""
+    has_bands = any(model.quantile_levels for model in problem.models.values())
+    return Periods("day", "record" if has_bands and not problem.task.resolution else None)
 
 
 def _moment(zone: Zone, run: Run, request: Request) -> datetime:

@@ -41,7 +41,7 @@ def issue(desk: Desk, choice: Choice, request: Request) -> Issued:
 
 def _store(desk: Desk, issued: Issued) -> None:
     rows = issued.record.drop("local_time", "hour_ending").with_columns(role=pl.lit(issued.role))
-    issued.forecast_id = desk.results.add_forecast(rows)
+    issued.forecast_id = desk.results.add_forecast(rows, issued.days)
 
 
 def _write_outputs(desk: Desk, issued: Issued) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from featurestore.compute.scratch import scratch
 from featurestore.errors import UserError
 from featurestore.sql import statement
 from featurestore.storage.database import fetch
@@ -29,7 +30,7 @@ def prune(results: Results, keep: int) -> list[int]:
     runs = sorted(set(files.values()))
     if runs:
         results.mark_pruned(runs)  # First, so that the results never count on a file that has gone.
-    with disk_errors(results.folder):
+    with disk_errors(results.folder), scratch(results.folder):  # Which clears older work.
         for file in files:
             (results.folder / file).unlink(missing_ok=True)
         clear_unsaved(results)

@@ -113,7 +113,7 @@ class Results:
     def mark_pruned(self, run_ids: list[int]) -> None:
         self._execute("update models set pruned_at = :now where run_id in :runs", runs=run_ids)
 
-    def add_forecast(self, rows: pl.DataFrame) -> int:
+    def add_forecast(self, rows: pl.DataFrame, days: pl.DataFrame) -> int:
         """Returns the forecast's number. A quantile that the table lacks gets a column."""
         import polars as pl
 
@@ -126,6 +126,8 @@ class Results:
                     db.execute(f"alter table forecasts add column {quoted(name)} double")
                 _comment(db)
             append(db, "forecasts", rows.with_columns(forecast_id=number))
+            kept = [name for name in db.sql("from forecast_days").columns if name in days.columns]
+            append(db, "forecast_days", days.select(*kept, forecast_id=number))
             return number
 
         return self._write(add)

@@ -99,15 +99,15 @@ def mean_mape(printed):
 
 
 def test_the_output_on_the_page_is_what_is_printed(walk):
-    assert len(walk.quoted) == 7
+    assert len(walk.quoted) == 8
     for shown, printed in walk.quoted:
         for line in set(shown.splitlines()) - {"", "..."}:
             assert any(is_like(line, other) for other in printed.splitlines()), (line, printed)
 
 
-def test_the_project_file_is_init_s_with_the_three_changes(walk):
+def test_the_project_file_is_init_s_with_the_five_changes(walk):
     edited = tomllib.loads((walk.folder / "featurestore.toml").read_text())
-    del edited["region"], edited["weather"]["weather"]["max_age"]
+    del edited["region"], edited["total"], edited["output"], edited["weather"]["weather"]["max_age"]
     del edited["task"]["day_ahead"]["test_from"], edited["task"]["day_ahead"]["test_to"]
     assert edited == tomllib.loads(walk.replaced["featurestore.toml"])
 
@@ -120,8 +120,8 @@ def test_blend_wins_the_backtest_by_far(walk):
 
 def test_the_week_is_forecast_in_full_with_quantiles_and_scored(walk):
     store = Store(walk.folder)
-    week = store.sql("from forecasts")
-    assert week["series"].n_unique() == 8
+    week = store.sql("from forecasts where series <> 'ERCOT.rest'")
+    assert week["series"].n_unique() == 9
     for _, zone in week.group_by("series"):
         assert zone["target_at"].sort().to_list() == hours("2021-06-11 05:00", 7 * 24)
     assert sorted(set(week["issued_at"])) == hours("2021-06-10 15:00", 7, DAY)
@@ -139,8 +139,18 @@ def test_the_week_is_forecast_in_full_with_quantiles_and_scored(walk):
     actual = book.drop("Hour Ending").unpivot(index="target_at", variable_name="series")
     error = (pl.col("forecast") - pl.col("value")).abs().mean()
     expected = week.join(actual, on=["series", "target_at"]).group_by("series").agg(error)
-    scored = store.score().scores.filter(model="blend")
+    scored = store.score().scores.filter(pl.col("series") != "ERCOT.rest", model="blend")
     assert dict(scored["series", "mae"].rows()) == pytest.approx(dict(expected.rows()))
+
+
+def test_the_bid_has_each_zones_issued_forecast(walk):
+    bid = pl.read_csv(walk.folder / "bids/2021-06-17.csv")
+    issued = Store(walk.folder).sql("from forecasts where local_date = '2021-06-17'")
+    issued = issued.filter(~pl.col("series").str.starts_with("ERCOT")).sort("series", "target_at")
+    assert bid.columns == ["zone", *(f"HE{hour:02}" for hour in range(1, 25))] and bid.height == 8
+    assert bid.drop("zone").to_numpy().ravel() == pytest.approx(
+        issued["forecast"].to_numpy(), abs=0.051
+    )
 
 
 def test_the_replay_delivers_on_time_and_serves_the_new_feature(walk):

@@ -76,7 +76,7 @@ def test_a_month_of_mishaps_still_has_a_full_forecast_every_day(utility):
     assert set(parts.group_by("by").agg(pl.sum("rows"))["rows"]) == {ours["rows"]}
     assert parts.filter(by="holiday", value=1)["rows"].item() == 16 + 24  # Up to the outage.
     assert parts.filter(by="lead_hours")["value"].to_list() == list(range(14, 39))
-    assert "MAE by daily peak" in utility.fs("score", "--from", "2023-11-20").stdout
+    assert "MAE by daily peak" in utility.fs("score", "--by", "peak", "--from", "2023-11-20").stdout
 
 
 def test_a_run_that_is_early_or_late_forecasts_the_same_day(utility):

@@ -164,4 +164,6 @@ def test_a_forecasts_parts_add_up_and_match_the_rules(town, towns, model):
     assert parts["calendar"].mean() == pytest.approx(
         -100 * 5 / 7, abs=25 if model == "blend" else 45
     )
-    assert f"{saturday:%F}T23:00:00Z" in project.fs("explain", "--model", model, "--at", at).stdout
+    assert (
+        f"{saturday:%F}T23:00+00:00" in project.fs("explain", "--model", model, "--at", at).stdout
+    )
