@@ -242,7 +242,7 @@ def test_a_series_that_is_too_short_for_its_model_has_quantiles_that_cover(guard
 
 def test_an_outage_that_was_added_does_not_echo_into_later_days(guarded, truth):
     out = TIME.is_between(ISSUE - 30 * HOUR, ISSUE, "left")
-    event = ("town", "2023-03-27 04:00", "2023-03-28 10:00", "add", -100, "2023-03-28 09:00")
+    event = ("town", "2023-03-27 04:00", "2023-03-28 10:00", "add", -100, "2023-03-27 10:30")
     guarded.write("events.csv", "series,start,end,action,value,announced", [event])
     guarded.set_up(events="events.csv").spoil("load", "mw", MW - 100, out)
     knowing = guarded.forecast(ISSUE)
