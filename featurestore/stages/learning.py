@@ -13,13 +13,13 @@ from featurestore.stages.history import SeriesHistory
 from featurestore.stages.norms import Norms
 from featurestore.stages.stations import MOST_DAYS, StationWeights, learn_weights
 
-_DAYS_OF_LIMITS = 730
+DAYS_OF_LIMITS = 730
 
 
 def learn_norms(training: Rows, history: SeriesHistory, cut_off: int) -> Norms:
     """All but `label_range`, which has to wait for the guard to choose the labels."""
     steps_a_day, profile = history.steps_a_day, TrainingProfile.of(training)
-    longest = _DAYS_OF_LIMITS * steps_a_day
+    longest = DAYS_OF_LIMITS * steps_a_day
     load = Limits.of_load(history.load.path(cut_off, longest), steps_a_day)
     if WEATHER_AGE.name not in training.table.columns:
         return Norms(profile, load)

@@ -7,6 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from released.make import simulate
 from support import Project, utc
 
 from featurestore.storage.formats import STORE
@@ -62,8 +63,11 @@ def test_its_run_still_forecasts_and_is_fitted_again_once(released):
         now = pl.DataFrame(json.loads(again.stdout)["forecasts"])
         then = issued.filter(model=model).sort("target_at")
         assert set(now["model"]) == {model}
-        # The model may have changed since, so it need only come near. The noise is 1% of the load.
-        assert now["forecast"].to_list() == pytest.approx(then["forecast"].to_list(), rel=0.025)
+        assert now["target_at"].str.to_datetime(time_zone="UTC").equals(then["target_at"])
+        # The model has changed since, so it is held to the release's error. The noise is 1%.
+        actual = then.join(simulate()[0], left_on="target_at", right_on="time")["mw"]
+        errors = [(rows["forecast"] / actual - 1).abs().mean() for rows in (now, then)]
+        assert errors[0] < errors[1] + 0.01
         released.fs("build", "--at", LAST_ISSUE)
     assert released.rows("from results.meta.format") == [(RESULTS.version,)]
     assert_holds(released, ["scores", "promotions", "forecasts"])

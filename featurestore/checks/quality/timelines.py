@@ -13,8 +13,7 @@ from featurestore.project import DAY, Project
 from featurestore.stages.guard.limits import Limits
 from featurestore.stages.guard.versions import END_OF_TIME
 from featurestore.stages.history import History
-
-_DAYS_LEARNED_FROM = 730
+from featurestore.stages.learning import DAYS_OF_LIMITS
 
 
 @dataclass(frozen=True)
@@ -70,5 +69,5 @@ def learned(
     learn: Callable[[Floats, int], Limits | None], values: Floats, steps_a_day: int
 ) -> Limits | None:
     """The limits of a fit made a week ago, so that the week to be judged does not widen them."""
-    values = values[-_DAYS_LEARNED_FROM * steps_a_day :]
+    values = values[-DAYS_OF_LIMITS * steps_a_day :]
     return learn(values[: -7 * steps_a_day], steps_a_day) or learn(values, steps_a_day)
