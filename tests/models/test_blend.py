@@ -144,7 +144,7 @@ def test_one_wrong_reading_moves_a_forecast_no_further_for_being_larger(towns, t
     drift = np.random.default_rng(2).normal(0, 12, 120 * 24).cumsum()  # So the newest hour counts.
     rows, issue, forecasts = simulate(120).with_columns(MW + drift), utc("2023-04-25 10:00"), []
     for error in (0, 200, 400):
-        wrong = MW + error * (pl.col("time") == issue - 2 * HOUR)
+        wrong = MW + error * (pl.col("time") == issue - HOUR)
         found, _ = blend(build(tmp_path / str(error), rows.with_columns(wrong)))
         forecasts.append(found.filter(issued_at=issue)["forecast"].mean())
     clean, wrong, twice_as_wrong = forecasts

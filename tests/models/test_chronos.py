@@ -20,8 +20,8 @@ def checkpoint(tmp_path_factory):
     forecasting = {"context_length": 2048, "quantiles": [n / 20 for n in range(1, 20)]}
     config = chronos2.Chronos2CoreConfig(
         **{"d_model": 16, "d_kv": 4, "d_ff": 16, "num_layers": 1, "num_heads": 2},
-        initializer_factor=1.0,
-        chronos_config=patches | forecasting | {"max_output_patches": 8, "use_arcsinh": False},
+        initializer_factor=0.3,
+        chronos_config=patches | forecasting | {"max_output_patches": 8, "use_reg_token": True},
     )
     folder = tmp_path_factory.mktemp("checkpoint")
     chronos2.Chronos2Model(config).save_pretrained(folder)
@@ -40,8 +40,8 @@ def test_it_equals_the_library_given_what_was_known_at_the_issue(towns, tmp_path
     found = found.filter(issued_at=ISSUE)
 
     # The task's rows, and so the context, begin on the second day.
-    past = rows.filter(pl.col("time").is_between(utc("2023-01-03"), ISSUE - 2 * HOUR))
-    future = rows.filter(pl.col("time").is_between(ISSUE - HOUR, ISSUE + 37 * HOUR))
+    past = rows.filter(pl.col("time").is_between(utc("2023-01-03"), ISSUE - HOUR))
+    future = rows.filter(pl.col("time").is_between(ISSUE, ISSUE + 37 * HOUR))
     series = {
         "target": past["mw"].to_numpy(),
         "past_covariates": {name: past[name].to_numpy() for name in ("temp", "cloud")},
@@ -76,7 +76,7 @@ def test_the_blend_takes_in_one_that_is_good_and_later_load_changes_nothing(
     noise = np.random.default_rng(0).normal(1000, 50, (2, 30 * 24))
     rows, model = simulate(30), f"blend:pretrained=true:checkpoint={checkpoint}"
     honest = build(tmp_path / "honest", rows.with_columns(mw=noise[0]))
-    later = (rows["time"] > ISSUE - 2 * HOUR).to_numpy()
+    later = (rows["time"] > ISSUE - HOUR).to_numpy()
     spoiled = build(tmp_path / "spoiled", rows.with_columns(mw=np.where(later, *noise[::-1])))
     found, after = (forecasts(project, model).drop("actual") for project in (honest, spoiled))
     assert (found["forecast"] != forecasts(honest, "blend")["forecast"]).all()

@@ -12,7 +12,7 @@ import numpy as np
 from featurestore.models.base import Fitted, PastErrors
 from featurestore.models.blend.conformal import QuantileHistory, track_quantiles
 from featurestore.models.blend.recursive import RecursiveRidge, replay_ridge
-from featurestore.models.blend.ridge import WeightHistory
+from featurestore.models.blend.ridge import WeightHistory, likeliest_ridge
 from featurestore.models.blend.timeline import DAY_MICROSECONDS, Examples, Issues, Timeline
 from featurestore.models.rows import Floats, Integers, Singles
 
@@ -23,7 +23,7 @@ _KEPT_DAYS = 100
 # In mean errors. Larger ones are clipped, so that one bad day or wrong reading does little: as the
 # bias's inputs, as its labels, and as the scale's labels.
 _LARGEST_SEEN, _LARGEST_BIAS, _LARGEST_SIZE = 4.0, 2.0, 6.0
-_BIAS_PENALTY = 200  # In days, since a day's errors go together. A bias needs months of evidence.
+_BIAS_PENALTY = 400  # In days, since a day's errors go together. A bias needs months of evidence.
 _SMALLEST_SCALE = 0.4  # Of the group's recent errors.
 _PRIOR_DAYS = 30
 _WIDENING, _WIDENING_DAYS = 0.6, 25
@@ -111,7 +111,8 @@ class Calibration:
         bias, biases = replay_ridge(examples, updates, _BIAS_PENALTY * times.rows_a_group_day)
         left = log.errors - biases.predict(of_bias, times)
         excess = np.abs(_clipped(left, _LARGEST_SIZE)) - base
-        scale, scales = replay_ridge(Examples(of_scale, excess, times), updates)
+        examples = Examples(of_scale, excess, times)
+        scale, scales = replay_ridge(examples, updates, likeliest_ridge(examples).penalty)
         scaled = left / _error_scale(base, scales.predict(of_scale, times))
 
         start = np.tile(

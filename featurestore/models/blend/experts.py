@@ -16,8 +16,9 @@ from featurestore.models.blend.design import Design
 from featurestore.models.blend.network import Network, NetworkHistory
 from featurestore.models.blend.profile import Profile, profile_matrix
 from featurestore.models.blend.recursive import RecursiveRidge, replay_ridge
-from featurestore.models.blend.ridge import WeightHistory
+from featurestore.models.blend.ridge import WeightHistory, huber_weighted, likeliest_ridge
 from featurestore.models.blend.schedule import Replay
+from featurestore.models.blend.stacking import LEAST_WEIGHT
 from featurestore.models.blend.timeline import DAY_MICROSECONDS, Examples
 from featurestore.models.boosting import Boosting
 from featurestore.models.rows import Floats, Integers
@@ -37,6 +38,9 @@ class Audition:
 class Expert(ABC):
     """One way to forecast. The experts' fits are saved together, so their keys must differ."""
 
+    # With less at every lead it is left out. It is lower for those that gain most from more labels.
+    least_weight = LEAST_WEIGHT
+
     @abstractmethod
     def audition(self, design: Design, replay: Replay) -> Audition:
         """Walks forward through the end of a fit's rows."""
@@ -47,14 +51,20 @@ class Expert(ABC):
 
 
 class RidgeExpert(Expert):
-    """A ridge regression for each hour and lead."""
+    """A robust ridge regression for each hour and lead."""
+
+    least_weight = 0.0
 
     def audition(self, design: Design, replay: Replay) -> Audition:
-        ridge, weights = replay_ridge(design.examples(design.matrices[0]), replay.updates)
+        examples = design.examples(design.matrices[0])
+        plain = likeliest_ridge(examples)
+        robust = huber_weighted(examples, plain.solve())
+        ridge, weights = replay_ridge(robust, replay.updates, plain.penalty)
         return Audition(partial(self._forecast, weights), partial(ridge.to_arrays, "ridge"))
 
     def update(self, fitted: Fitted, design: Design, updates: Integers) -> Forecaster:
         ridge = RecursiveRidge.from_arrays("ridge", fitted)
+        # New rows count in full: a large error may be the first sign of a change.
         weights = ridge.walk_forward(design.examples(design.matrices[0]), updates)
         return partial(self._forecast, weights)
 
@@ -65,17 +75,18 @@ class RidgeExpert(Expert):
 
 @dataclass(frozen=True)
 class NetworkExpert(Expert):
-    """It trains on what was known before the replay, and afterwards goes on with all rows."""
+    """One network for all hours and leads. Half of its training is on what came before the replay."""
+
+    least_weight = 0.02
 
     seed: int
 
     def audition(self, design: Design, replay: Replay) -> Audition:
         examples = design.examples(design.matrices[1])
-        known = int((examples.times.known <= replay.start).sum())
-        network = Network.fit(examples, known, self.seed)
+        network = Network.begun(examples, replay.start, self.seed)
         tuned = network.walk_forward(examples[replay.rows], replay.updates[:-1])
         return Audition(
-            partial(self._forecast, tuned), lambda: network.fitted_further(examples).to_arrays()
+            partial(self._forecast, tuned), lambda: network.finished(examples).to_arrays()
         )
 
     def update(self, fitted: Fitted, design: Design, updates: Integers) -> Forecaster:

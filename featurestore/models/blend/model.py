@@ -32,7 +32,7 @@ from featurestore.models.blend.experts import (
 from featurestore.models.blend.inputs import steps_back
 from featurestore.models.blend.ridge import WeightHistory
 from featurestore.models.blend.schedule import Replay, updates_after
-from featurestore.models.blend.stacking import LEAST_WEIGHT, Stack
+from featurestore.models.blend.stacking import Stack
 from featurestore.models.blend.weather_skill import as_if_forecast
 from featurestore.models.blend.winsorising import values_needed
 from featurestore.models.quantiles import USUAL_QUANTILES, Percentages, levels_of
@@ -43,7 +43,7 @@ from featurestore.project import Target
 class Blend(Model, frozen=True):
     """`seed` starts the network. With `pretrained`, Chronos-2 from `checkpoint` is an expert too."""
 
-    version = 4
+    version = 5
     uses_features = True
 
     quantiles: Percentages = USUAL_QUANTILES
@@ -75,8 +75,7 @@ class Blend(Model, frozen=True):
         heard = replayed.for_stack(forecasts)
         stack = Stack.empty(heard.times.groups, len(experts), replay.start)
         weights = stack.walk_forward(heard, replay.updates)
-        is_kept = weights.weights[-1].max(axis=0) >= LEAST_WEIGHT
-        is_kept[0] = True  # The ridge has most to gain from the labels to come.
+        is_kept = weights.weights[-1].max(axis=0) >= [e.least_weight for e in experts.values()]
         kept = [name for name, keep in zip(experts, is_kept, strict=True) if keep]
 
         stacked = weights.predict(forecasts, heard.times)

@@ -35,9 +35,8 @@ class _Schedule:
         return self.learning_rate * min((step + 1) / warm_up, 1 - step / self.steps)
 
 
-_FIT = _Schedule(0, learning_rate=0.006, weight_decay=0.05, half_life=260 * WEEK_MICROSECONDS)
-_FURTHER = replace(_FIT, learning_rate=0.004)
-_FIRST_SHARE = 0.5  # Of the steps.
+_BEGIN = _Schedule(0, learning_rate=0.006, weight_decay=0.05, half_life=260 * WEEK_MICROSECONDS)
+_FINISH = replace(_BEGIN, learning_rate=0.0045, half_life=156 * WEEK_MICROSECONDS)
 _FINE_TUNE = _Schedule(12, learning_rate=0.001, weight_decay=0.0, half_life=26 * WEEK_MICROSECONDS)
 
 
@@ -50,20 +49,18 @@ class Network:
     seed: int
 
     @staticmethod
-    def fit(examples: Examples, count: int, seed: int) -> "Network":
-        """The first part of its training, on the first `count` labels to arrive."""
+    def begun(examples: Examples, at: int, seed: int) -> "Network":
+        """A new network after the first half of its training, on the labels known at that time."""
         random, width = np.random.default_rng(seed), examples.inputs.shape[1]
-        rows = examples.times.arrivals[:count]
         weights = np.zeros((width + 2) * HIDDEN_UNITS + 1, np.float32)
         _layers(weights)[0][:-1] = random.normal(size=(width, HIDDEN_UNITS)) / np.sqrt(width)
-        untrained = Network(weights, max(float(examples.labels[rows].std()), 1e-9), seed)
-        steps = int(_FIRST_SHARE * _steps(examples))
-        return untrained._train(examples, rows, replace(_FIT, steps=steps))
+        untrained = Network(weights, max(float(examples.labels.std()), 1e-9), seed)
+        known = examples.times.arrivals[: (examples.times.known <= at).sum()]
+        return untrained._train(examples, known, _half_of_a_fit(_BEGIN, examples))
 
-    def fitted_further(self, examples: Examples) -> "Network":
-        """After the rest of its training, on all rows."""
-        steps = int((1 - _FIRST_SHARE) * _steps(examples))
-        return self._train(examples, examples.times.arrivals, replace(_FURTHER, steps=steps))
+    def finished(self, examples: Examples) -> "Network":
+        """After the second half: a warm restart, on all rows."""
+        return self._train(examples, examples.times.arrivals, _half_of_a_fit(_FINISH, examples))
 
     def walk_forward(self, examples: Examples, updates: Integers) -> "NetworkHistory":
         """Fine-tunes, at each update with new labels, on all that have arrived since the fit."""
@@ -125,6 +122,11 @@ class NetworkHistory:
         return forecasts
 
 
+def _half_of_a_fit(schedule: _Schedule, examples: Examples) -> _Schedule:
+    steps = np.clip(len(examples.labels) * _EPOCHS // BATCH_SIZE, _FEWEST_STEPS, _MOST_STEPS)
+    return replace(schedule, steps=int(steps) // 2)
+
+
 def forward(weights: Singles, inputs: Singles) -> tuple[Singles, Singles]:
     """The hidden layer's activations, and the output."""
     hidden_layer, output_layer = _layers(weights)
@@ -147,10 +149,6 @@ def huber_gradient(weights: Singles, inputs: Singles, labels: Singles) -> Single
     of_hidden_layer[-1] = np.ones(len(inputs), weights.dtype) @ by_unit
     of_hidden_layer *= _layers(weights)[1][:-1].T
     return gradient
-
-
-def _steps(examples: Examples) -> int:
-    return int(np.clip(len(examples.labels) * _EPOCHS // BATCH_SIZE, _FEWEST_STEPS, _MOST_STEPS))
 
 
 def _layers(weights: Singles) -> tuple[Singles, Singles]:

@@ -61,7 +61,7 @@ class Profile(OnlineRegression):
         return Profile(np.zeros((2, width, width)), len(known) / hours, int(known.min()))
 
     def add(self, at: int, examples: Examples, rows: Integers) -> None:
-        block = np.column_stack([examples.inputs[rows], examples.labels[rows]])
+        block = examples.block(rows)
         ages = at - examples.times.known[rows]
         self.sums = self.sums * 0.5 ** ((at - self.at) / _HALF_LIVES[:, None, None])
         for sums, half_life in zip(self.sums, _HALF_LIVES, strict=True):

@@ -16,7 +16,6 @@ from featurestore.models.blend.ridge import (
     OnlineRegression,
     Ridge,
     WeightHistory,
-    likeliest_penalty,
     pooling_term,
 )
 from featurestore.models.blend.timeline import Examples
@@ -51,7 +50,7 @@ class RecursiveRidge(OnlineRegression):
         groups = examples.times.group
         rows = rows[groups[rows].argsort(kind="stable")]
         emphasis = 2 ** ((at - self.at) / HALF_LIFE / 2)
-        new = np.column_stack([examples.inputs[rows], examples.labels[rows]]) * emphasis
+        new = examples.block(rows) * emphasis
         counts = np.bincount(groups[rows], minlength=len(self.weights))
         starts, self.weights = counts.cumsum() - counts, self.weights.copy()
         for done in range(0, counts.max(), _BLOCK_ROWS):
@@ -105,13 +104,10 @@ class RecursiveRidge(OnlineRegression):
 
 
 def replay_ridge(
-    examples: Examples, updates: Integers, penalty: float | None = None
+    examples: Examples, updates: Integers, penalty: float
 ) -> tuple[RecursiveRidge, WeightHistory]:
-    """Fits a ridge by walking forward. Gives it as it ends, and the weights that it had on the way.
-
-    Without a penalty, it takes the likeliest.
-    """
-    ridge = Ridge.empty(examples, penalty or likeliest_penalty(examples))
+    """Fits a ridge by walking forward. Gives it as it ends, and the weights that it had on the way."""
+    ridge = Ridge.empty(examples, penalty)
     history = ridge.walk_forward(examples, updates)
     return RecursiveRidge.of(ridge, history.weights[-1]), history
 

@@ -4,7 +4,7 @@ That partial pooling is what lets a short history support many inputs.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -14,8 +14,8 @@ from featurestore.models.rows import Floats, Integers
 
 HALF_LIFE = 200 * WEEK_MICROSECONDS  # Of a row's weight.
 _PENALTIES = np.geomspace(0.03, 1e3, 19)
-_PENALTY_SHARE = 0.6  # A penalty a little below the likeliest forecasts better.
-_CHUNK_ROWS = 8192
+_PENALTY_SHARE = 0.5  # A penalty a little below the likeliest forecasts better.
+_CHUNK_ROWS, _PREDICTED_ROWS = 8192, 512
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,10 @@ class WeightHistory:
     def predict(self, inputs: np.ndarray, issues: Issues) -> Floats:
         forecasts = np.empty(len(inputs))
         for update, rows in issues.by_update(self.updates):
-            # Unlike a matrix product, this rounds a row the same whatever rows are beside it.
-            forecasts[rows] = (inputs[rows] * self.weights[update][issues.group[rows]]).sum(axis=1)
+            for start in range(0, len(rows), _PREDICTED_ROWS):
+                own = rows[start : start + _PREDICTED_ROWS]
+                # Unlike a matrix product, this rounds a row the same whatever rows are beside it.
+                forecasts[own] = (inputs[own] * self.weights[update][issues.group[own]]).sum(axis=1)
         return forecasts
 
 
@@ -85,9 +87,10 @@ class Ridge(OnlineRegression):
         return weights
 
 
-def likeliest_penalty(examples: Examples) -> float:
-    """The penalty that maximises the marginal likelihood of these labels."""
-    sums, times = Ridge.empty(examples, 0).sums, examples.times
+def likeliest_ridge(examples: Examples) -> Ridge:
+    """A ridge on all rows alike, with the penalty that maximises their marginal likelihood."""
+    ridge, times = Ridge.empty(examples, 0), examples.times
+    sums = ridge.sums
     _add_products(sums, examples, times.arrivals)
     eigenvalues, eigenvectors = np.linalg.eigh(sums[:, :-1, :-1])
     projected = np.einsum("gij,gi->gj", eigenvectors, sums[:, :-1, -1])
@@ -96,7 +99,18 @@ def likeliest_penalty(examples: Examples) -> float:
     counts = np.bincount(times.group, minlength=times.groups)
     complexity = np.log(penalised / _PENALTIES[:, None, None]).sum(axis=2)
     likeliest = _PENALTIES[(counts * np.log(residual) + complexity).sum(axis=1).argmin()]
-    return _PENALTY_SHARE * float(likeliest)
+    return replace(ridge, penalty=_PENALTY_SHARE * float(likeliest))
+
+
+def huber_weighted(examples: Examples, weights: Floats) -> Examples:
+    """With less weight on rows whose residual under these weights is above their group's mean.
+
+    That is a step of iteratively reweighted least squares, so storms and odd days teach less.
+    """
+    always, groups = WeightHistory(np.zeros(1, np.int64), [weights]), examples.times.group
+    sizes = np.abs(examples.labels - always.predict(examples.inputs, examples.times))
+    limits = (np.bincount(groups, sizes)[groups] / np.bincount(groups)[groups]).clip(1e-12)
+    return replace(examples, weights=limits / np.maximum(sizes, limits))
 
 
 def pooling_term(mean_sums: Floats, penalty: float, groups: int) -> Floats:
@@ -113,7 +127,7 @@ def _add_products(sums: Floats, examples: Examples, rows: Integers) -> None:
     for start in range(0, len(rows), _CHUNK_ROWS):
         chunk = rows[start : start + _CHUNK_ROWS]
         chunk = chunk[groups[chunk].argsort(kind="stable")]
-        block = np.hstack([examples.inputs[chunk], examples.labels[chunk, None]])
+        block = examples.block(chunk)
         ends = np.bincount(groups[chunk]).cumsum().tolist()
         for group, (first, end) in enumerate(pairwise([0, *ends])):
             if first < end:

@@ -96,11 +96,20 @@ class Timeline(Issues):
 
 @dataclass(frozen=True)
 class Examples:
-    """Labelled rows as a regression takes them."""
+    """Labelled rows as a regression takes them. Without `weights`, all count the same."""
 
     inputs: np.ndarray
     labels: Floats
     times: Timeline
+    weights: Floats | None = None
 
     def __getitem__(self, rows: slice) -> "Examples":
-        return Examples(self.inputs[rows], self.labels[rows], self.times[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Examples(self.inputs[rows], self.labels[rows], self.times[rows], weights)
+
+    def block(self, rows: Integers) -> Floats:
+        """[X y] for these rows, scaled so that its products are weighted."""
+        block = np.hstack([self.inputs[rows], self.labels[rows, None]])
+        if self.weights is not None:
+            block *= np.sqrt(self.weights[rows, None])
+        return block
