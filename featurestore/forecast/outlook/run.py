@@ -23,6 +23,7 @@ from featurestore.features.totals import Totals
 from featurestore.forecast.outlook.inputs import is_known_ahead, is_planned
 from featurestore.forecast.outlook.request import Request
 from featurestore.forecast.outlook.series import Spread, series_outlook
+from featurestore.forecast.outlook.steps import Step
 from featurestore.forecast.outlook.weather import DAYS_AROUND, ENOUGH_YEARS, measure_of
 from featurestore.history.grid import UTC_TIME, Grid
 from featurestore.models.blend.model import Blend
@@ -39,7 +40,6 @@ from featurestore.storage.database import Connection, frame
 
 _MODEL = "blend"
 _SERIES_PER_BATCH = 8
-_NOTABLE_CHANGE = 0.1
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class _Found:
     sums: dict[str, Spread] = field(default_factory=dict)
     parts: Counter[str] = field(default_factory=Counter)
     weather_years: dict[str, float | None] = field(default_factory=dict)
-    recent_changes: dict[str, float] = field(default_factory=dict)
+    steps: dict[str, Step] = field(default_factory=dict)
 
     def add_to(self, total: str, share: Spread, parts: int) -> None:
         self.sums[total] = self.sums[total].plus(share) if total in self.sums else share
@@ -89,7 +89,7 @@ def outlook(db: Connection, project: Project, task: Task, request: Request) -> O
         found.rows += batch.rows
         found.scores += batch.scores
         found.weather_years |= batch.weather_years
-        found.recent_changes |= batch.recent_changes
+        found.steps |= batch.steps
         for name, share in batch.sums.items():
             found.add_to(name, share, batch.parts[name])
             if found.parts[name] == len(totals.bottom[name]):
@@ -133,7 +133,8 @@ def _of_batch(features: list[Feature], totals: Totals, request: Request, reader:
         if (made := series_outlook(reader, features, spine, request)) is None:
             continue
         found.weather_years[name] = made.weather_years
-        found.recent_changes[name] = made.recent_change
+        if made.step:
+            found.steps[name] = made.step
         _finish(reader, name, made.spread, request, found)
         for total, factors in totals.bottom.items():
             if name in factors:
@@ -206,12 +207,12 @@ def _notes(found: _Found, request: Request, project: Project) -> Iterator[str]:
             f"{some(without)}: this outlook rests on the calendar alone, as there is no year of "
             "weather beside the load. Its band holds the weather of the last year only."
         )
-    changed = {name: c for name, c in found.recent_changes.items() if abs(c) > _NOTABLE_CHANGE}
-    if changed:
-        yield (
-            "The outlook keeps to the last year's level, which the last weeks' load has left: "
-            f"{some(f'{name} by {change:+.0%}' for name, change in changed.items())}."
+    if found.steps:
+        steps = (
+            f"{name} by {step.factor - 1:+.0%} around {step.at:%Y-%m-%d}"
+            for name, step in found.steps.items()
         )
+        yield f"The load changed its level, and the outlook keeps the new one: {some(steps)}."
     if found.scores and request.at > project.timezone.moment(request.first):
         yield "The fit has seen load from these days, so their scores are not those of a forecast."
 

@@ -10,6 +10,7 @@ from featurestore.forecast.outlook.fits import YEAR_DAYS, LevelledFit, days_back
 from featurestore.forecast.outlook.inputs import Inputs, is_a_year, steps_of
 from featurestore.forecast.outlook.noise import error_paths, level_paths
 from featurestore.forecast.outlook.request import Request
+from featurestore.forecast.outlook.steps import Step
 from featurestore.models.rows import Floats, Integers, Rows, Singles
 from featurestore.project import DAY
 from featurestore.sql import statement
@@ -20,7 +21,6 @@ from featurestore.stages.reader import Reader
 from featurestore.storage.database import frame
 
 _DAYS_FITTED = 3 * YEAR_DAYS
-_RECENT_DAYS = 28
 _YEAR_MICROSECONDS = 365.2425 * DAY * 1e6
 
 
@@ -50,14 +50,11 @@ class Spread:
 
 @dataclass(frozen=True)
 class SeriesOutlook:
-    """`weather_years` is None without weather.
-
-    `recent_change` is the share by which the last weeks' load has left its level, or else zero.
-    """
+    """`weather_years` is None without weather. `step` is any change of level that it follows."""
 
     spread: Spread
     weather_years: float | None
-    recent_change: float
+    step: Step | None
 
 
 def series_outlook(
@@ -77,11 +74,15 @@ def series_outlook(
     training, scenarios = inputs.training, inputs.scenarios
     is_borrowed = inputs.lacks_weather()
 
+    errors = held_out_errors(model, case, training, cut_off)
+    is_steady = case.norms.load and case.norms.load.scale == "ratio"
+    if step := Step.find(training, errors) if is_steady else None:
+        training = step.levelled(training)
+        errors = held_out_errors(model, case, training, cut_off)
     fit = LevelledFit.of(model, case, training.where(days_back(training) < _DAYS_FITTED), cut_off)
     if fit is None:
         return None
     forecasts = [fit.forecast(rows).astype(np.float32) for rows in inputs.each(request.warmer_by)]
-    errors = held_out_errors(model, case, training, cut_off)
     spread = Spread(
         inputs.asked.times("target_at").view(np.int64),
         *_with_errors(inputs, errors, np.column_stack(forecasts)),
@@ -90,7 +91,7 @@ def series_outlook(
     return SeriesOutlook(
         spread.times((1 + request.growth / 100) ** _years_ahead(training, inputs.asked)),
         scenarios.years_observed if scenarios else None,
-        _recent_change(training, errors),
+        step,
     )
 
 
@@ -109,20 +110,6 @@ def _with_errors(inputs: Inputs, errors: Floats, forecasts: Singles) -> tuple[Fl
     if labels.min() >= 0:
         return forecast.clip(0), paths.clip(0)
     return forecast, paths
-
-
-def _recent_change(training: Rows, errors: Floats) -> float:
-    """The last weeks' error against the year's, if it stands out from the earlier weeks'."""
-    weeks = pl.DataFrame(
-        {"weeks": days_back(training) // _RECENT_DAYS, "error": errors}, nan_to_null=True
-    )
-    means = weeks.drop_nulls().group_by("weeks").mean().sort("weeks")["error"].to_numpy()
-    if len(means) < 2:
-        return 0.0
-    changes = np.abs(means - np.median(means))
-    is_new = np.median(changes[:3]) > 3 * np.median(changes) or changes[0] > 1.5 * changes[1:].max()
-    size = np.abs(training.column("label")).mean() or 1
-    return float(means[0] - means.mean()) / size if is_new else 0.0
 
 
 def _years_ahead(training: Rows, asked: Rows) -> Floats:
