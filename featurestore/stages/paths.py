@@ -107,7 +107,7 @@ class _PastDays:
             if not np.isnan(found[is_near]).any():
                 break
         own = found
-        for count in _FEWER_DAYS:
+        for count in _FEWER_DAYS if np.isnan(own).any() else ():
             turn, day = np.divmod(np.arange(PATHS), count)
             found = np.where(np.isnan(found), own[:, day] * (-1.0) ** turn, found)
         return np.roll(found, self.first_lag, axis=1)  # Whatever the first lag, path j has lag j.

@@ -112,13 +112,15 @@ def by_period(
 
 
 def periods_notes(found: pl.DataFrame) -> Iterator[str]:
-    """Says which periods a forecast covers only in part."""
+    """Says which periods a forecast covers only in part, and which have no record to beat."""
     partial = found.filter(pl.col("covered") < 1)["period"].unique().cast(pl.String)
     if len(partial):
         yield (
             f"Only a part is forecast of the period from: {some(partial)}. Its energy and peak are "
             "those of that part, whose share is in `covered`."
         )
+    if "p_above" in found.columns and found.drop_nulls("p_above")["above"].has_nulls():
+        yield "Where a month or year has no load yet, any peak is its record, and `p_above` is 1."
 
 
 def _with_periods(

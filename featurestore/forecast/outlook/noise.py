@@ -9,6 +9,7 @@ from featurestore.models.rows import Floats, Integers, Singles
 from featurestore.stages.paths import PATHS
 
 _LEVEL_CHANGE = 0.015  # The standard deviation of a year's unforeseen change in level.
+_SHARE_OF_STEP = 0.25
 _PAIRS = PATHS // 2
 
 
@@ -31,10 +32,11 @@ def error_paths(errors: Floats, places: Integers, targets: Integers, per_day: in
     return np.hstack([half, -half])
 
 
-def level_paths(years_ahead: Floats, drift: float) -> Singles:
-    """Changes in level, as shares: a random walk's spread, and the last year's `drift` going on.
+def level_paths(years_ahead: Floats, drift: float, step: float) -> Singles:
+    """Changes in level, as shares, which spread as random walks do.
 
-    The first year's drift is in `error_paths` already.
+    They are wider after a `step` in level, which may be undone, and by the last year's `drift`, whose
+    first year is in `error_paths` already.
     """
     scores = np.array([NormalDist().inv_cdf((n + 0.5) / PATHS) for n in range(_PAIRS)])
     random = np.random.default_rng(1)
@@ -42,6 +44,7 @@ def level_paths(years_ahead: Floats, drift: float) -> Singles:
         np.r_[half, -half]
         for half in (random.permutation(scores) * random.choice([-1, 1], _PAIRS) for _ in range(2))
     )
-    changes = np.outer(_LEVEL_CHANGE * np.sqrt(np.abs(years_ahead)), walk)
-    changes += np.outer(drift * (years_ahead - 1).clip(0), trend)
+    usual = np.hypot(_LEVEL_CHANGE, _SHARE_OF_STEP * step)
+    changes = np.outer(usual * np.sqrt(np.abs(years_ahead)), walk)
+    changes += np.outer(drift * np.sqrt((years_ahead - 1).clip(0)), trend)
     return changes.astype(np.float32)

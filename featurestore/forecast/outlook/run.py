@@ -22,8 +22,7 @@ from featurestore.features.derived import with_inputs
 from featurestore.features.totals import Totals
 from featurestore.forecast.outlook.inputs import is_known_ahead, is_planned
 from featurestore.forecast.outlook.request import Request
-from featurestore.forecast.outlook.series import Spread, series_outlook
-from featurestore.forecast.outlook.steps import Step
+from featurestore.forecast.outlook.series import Basis, Spread, series_outlook
 from featurestore.forecast.outlook.weather import DAYS_AROUND, ENOUGH_YEARS, measure_of
 from featurestore.history.grid import UTC_TIME, Grid
 from featurestore.models.blend.model import Blend
@@ -40,6 +39,7 @@ from featurestore.storage.database import Connection, frame
 
 _MODEL = "blend"
 _SERIES_PER_BATCH = 8
+_OLD_LOAD = timedelta(days=60)
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,7 @@ class _Found:
     scores: list[pl.DataFrame] = field(default_factory=list)
     sums: dict[str, Spread] = field(default_factory=dict)
     parts: Counter[str] = field(default_factory=Counter)
-    weather_years: dict[str, float | None] = field(default_factory=dict)
-    steps: dict[str, Step] = field(default_factory=dict)
+    bases: dict[str, Basis] = field(default_factory=dict)
 
     def add_to(self, total: str, share: Spread, parts: int) -> None:
         self.sums[total] = self.sums[total].plus(share) if total in self.sums else share
@@ -88,8 +87,7 @@ def outlook(db: Connection, project: Project, task: Task, request: Request) -> O
     for batch in over_batches(Reader(db, problem), work, batches, "Looking ahead"):
         found.rows += batch.rows
         found.scores += batch.scores
-        found.weather_years |= batch.weather_years
-        found.steps |= batch.steps
+        found.bases |= batch.bases
         for name, share in batch.sums.items():
             found.add_to(name, share, batch.parts[name])
             if found.parts[name] == len(totals.bottom[name]):
@@ -132,13 +130,11 @@ def _of_batch(features: list[Feature], totals: Totals, request: Request, reader:
         spine = _targets(problem, name, request).select(ROW_KEY)
         if (made := series_outlook(reader, features, spine, request)) is None:
             continue
-        found.weather_years[name] = made.weather_years
-        if made.step:
-            found.steps[name] = made.step
-        _finish(reader, name, made.spread, request, found)
+        spread, found.bases[name] = made
+        _finish(reader, name, spread, request, found)
         for total, factors in totals.bottom.items():
             if name in factors:
-                found.add_to(total, made.spread.times(factors[name]), 1)
+                found.add_to(total, spread.times(factors[name]), 1)
     return found
 
 
@@ -193,7 +189,8 @@ def _finish(reader: Reader, series: str, spread: Spread, request: Request, found
 
 
 def _notes(found: _Found, request: Request, project: Project) -> Iterator[str]:
-    years = found.weather_years
+    bases = found.bases.items()
+    years = {name: basis.weather_years for name, basis in bases}
     few = {name: n for name, n in years.items() if n is not None and round(n) < ENOUGH_YEARS}
     if few and request.weather == "history":
         yield (
@@ -207,11 +204,17 @@ def _notes(found: _Found, request: Request, project: Project) -> Iterator[str]:
             f"{some(without)}: this outlook rests on the calendar alone, as there is no year of "
             "weather beside the load. Its band holds the weather of the last year only."
         )
-    if found.steps:
-        steps = (
-            f"{name} by {step.factor - 1:+.0%} around {step.at:%Y-%m-%d}"
-            for name, step in found.steps.items()
-        )
+    if old := [
+        f"{name} on {basis.newest_load:%Y-%m-%d}"
+        for name, basis in bases
+        if request.at - basis.newest_load > _OLD_LOAD
+    ]:
+        yield f"The outlook starts from an old level, as the load ends early: {some(old)}."
+    if steps := [
+        f"{name} by {basis.step.factor - 1:+.0%} around {basis.step.at:%Y-%m-%d}"
+        for name, basis in bases
+        if basis.step
+    ]:
         yield f"The load changed its level, and the outlook keeps the new one: {some(steps)}."
     if found.scores and request.at > project.timezone.moment(request.first):
         yield "The fit has seen load from these days, so their scores are not those of a forecast."

@@ -1,6 +1,7 @@
 """One series' outlook: a forecast for each weather scenario, with errors added to make its paths."""
 
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -49,17 +50,17 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class SeriesOutlook:
-    """`weather_years` is None without weather. `step` is any change of level that it follows."""
+class Basis:
+    """What an outlook rests on: its newest load, any weather, and any change of level."""
 
-    spread: Spread
+    newest_load: datetime
     weather_years: float | None
     step: Step | None
 
 
 def series_outlook(
     reader: Reader, features: list[Feature], targets: pl.DataFrame, request: Request
-) -> SeriesOutlook | None:
+) -> tuple[Spread, Basis] | None:
     """For one series' (series, issued_at, target_at). None where it has under a year of load."""
     series, [model] = targets["series"][0], reader.problem.models.values()
     query = statement("forecast/outlook_spine", target=reader.problem.task.target)
@@ -85,24 +86,25 @@ def series_outlook(
     forecasts = [fit.forecast(rows).astype(np.float32) for rows in inputs.each(request.warmer_by)]
     spread = Spread(
         inputs.asked.times("target_at").view(np.int64),
-        *_with_errors(inputs, errors, np.column_stack(forecasts)),
+        *_with_errors(inputs, errors, np.column_stack(forecasts), step),
         np.where(is_borrowed, Fallback.NO_WEATHER, 0),
     )
-    return SeriesOutlook(
-        spread.times((1 + request.growth / 100) ** _years_ahead(training, inputs.asked)),
-        scenarios.years_observed if scenarios else None,
-        step,
-    )
+    growth = (1 + request.growth / 100) ** _years_ahead(training, inputs.asked)
+    years = scenarios.years_observed if scenarios else None
+    return spread.times(growth), Basis(training.table["target_at"][-1], years, step)
 
 
-def _with_errors(inputs: Inputs, errors: Floats, forecasts: Singles) -> tuple[Floats, Singles]:
+def _with_errors(
+    inputs: Inputs, errors: Floats, forecasts: Singles, step: Step | None
+) -> tuple[Floats, Singles]:
     """The mean over the scenarios, which the paths take in turn, and the paths."""
     history, training, asked = inputs.history, inputs.training, inputs.asked
     paths = forecasts[:, np.arange(PATHS) % forecasts.shape[1]]
     forecast, labels = paths.mean(axis=1, dtype=np.float64), training.column("label")
     is_held = ~np.isnan(errors)
     drift = errors[is_held].sum() / (np.abs(labels[is_held]).sum() or 1)
-    paths += np.abs(paths) * level_paths(_years_ahead(training, asked), drift)
+    stepped = float(np.log(step.factor)) if step else 0.0
+    paths += np.abs(paths) * level_paths(_years_ahead(training, asked), drift, stepped)
     places, targets = (steps_of(history, rows) for rows in (training, asked))
     if training.target == "energy":
         places, targets = history.clock.day(places), history.clock.day(targets)
