@@ -40,7 +40,7 @@ _ROWS_SHOWN = 1000
     help="Let the load grow by this much a year, from its last year's level.",
 )
 @options.periods
-@options.output("Write the outlook to this .parquet, .csv or .json file.")
+@options.output("Write the outlook to this .parquet, .csv, .json or .xlsx file.")
 @options.limits
 @options.cluster
 @options.as_json

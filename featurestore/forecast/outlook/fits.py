@@ -8,6 +8,9 @@ import numpy as np
 import polars as pl
 
 from featurestore.models.base import Model
+from featurestore.models.blend.design import Design
+from featurestore.models.blend.experts import Expert, ProfileExpert
+from featurestore.models.blend.model import Blend
 from featurestore.models.rows import Flags, Floats, Integers, Rows
 from featurestore.project import DAY
 from featurestore.stages.case import Case
@@ -16,6 +19,14 @@ from featurestore.stages.path import fit
 
 YEAR_DAYS = 364  # Whole weeks, so that a year earlier is the same day of the week.
 _DAYS_HELD_OUT = 14
+
+
+class LongRangeBlend(Blend, frozen=True):
+    """The blend without the expert that remembers only the last month, and so only one season."""
+
+    def _experts(self, design: Design) -> dict[str, Expert]:
+        experts = super()._experts(design).items()
+        return {name: one for name, one in experts if not isinstance(one, ProfileExpert)}
 
 
 @dataclass(frozen=True)

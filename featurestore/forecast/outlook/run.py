@@ -20,12 +20,12 @@ from featurestore.features.catalog import catalog
 from featurestore.features.definitions import Feature
 from featurestore.features.derived import with_inputs
 from featurestore.features.totals import Totals
+from featurestore.forecast.outlook.fits import LongRangeBlend
 from featurestore.forecast.outlook.inputs import is_known_ahead, is_planned
 from featurestore.forecast.outlook.request import Request
 from featurestore.forecast.outlook.series import Basis, Spread, series_outlook
 from featurestore.forecast.outlook.weather import DAYS_AROUND, ENOUGH_YEARS, measure_of
 from featurestore.history.grid import UTC_TIME, Grid
-from featurestore.models.blend.model import Blend
 from featurestore.project import DAY, Project, Task
 from featurestore.sql import statement
 from featurestore.stages.batches import over_batches
@@ -77,7 +77,12 @@ class _Found:
 def outlook(db: Connection, project: Project, task: Task, request: Request) -> Outlook:
     features = list(filter(is_known_ahead, chosen_features(project, task)))
     whole = Problem(
-        project, task, zones_of(db, task), "past", _read(project, features), {_MODEL: Blend()}
+        project,
+        task,
+        zones_of(db, task),
+        "past",
+        _read(project, features),
+        {_MODEL: LongRangeBlend()},
     )
     if request.periods:
         request.periods.check(whole)
