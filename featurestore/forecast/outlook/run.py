@@ -214,7 +214,7 @@ def _notes(found: _Found, request: Request, project: Project) -> Iterator[str]:
         for name, basis in bases
         if request.at - basis.newest_load > _OLD_LOAD
     ]:
-        yield f"The outlook starts from an old level, as the load ends early: {some(old)}."
+        yield f"The outlook starts from an old level, as the usable load ends early: {some(old)}."
     if steps := [
         f"{name} by {basis.step.factor - 1:+.0%} around {basis.step.at:%Y-%m-%d}"
         for name, basis in bases

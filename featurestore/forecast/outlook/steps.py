@@ -9,8 +9,8 @@ import polars as pl
 from featurestore.forecast.outlook.fits import days_back
 from featurestore.models.rows import Floats, Rows
 
-_FEWEST_DAYS = 21  # On either side of it.
-_SMALLEST_STEP = np.log(1.1)
+_FEWEST_DAYS, _DAYS_TO_BE_SURE = 5, 21
+_SMALLEST_STEP, _SMALLEST_NEW_STEP = np.log(1.1), np.log(1.3)
 _STEP_TO_NOISE = 5
 
 
@@ -37,7 +37,7 @@ class Step:
             .filter(pl.col("log").is_finite())
         )
         logs = days["log"].to_numpy()
-        splits = np.arange(_FEWEST_DAYS, len(logs) - _FEWEST_DAYS + 1)
+        splits = np.arange(_DAYS_TO_BE_SURE, len(logs) - _FEWEST_DAYS + 1)
         if not len(splits):
             return None
         gains = np.cumsum(logs - logs.mean())[splits - 1] ** 2 / (splits * (len(logs) - splits))
@@ -45,7 +45,8 @@ class Step:
         before, after = logs[:split], logs[split:]
         step = np.median(after) - np.median(before)
         noise = max(np.median(np.abs(side - np.median(side))) for side in (before, after))
-        if abs(step) < max(_SMALLEST_STEP, _STEP_TO_NOISE * noise):
+        smallest = _SMALLEST_STEP if len(after) >= _DAYS_TO_BE_SURE else _SMALLEST_NEW_STEP
+        if abs(step) < max(smallest, _STEP_TO_NOISE * noise):
             return None
         return Step(days["target_at"][split], float(np.exp(step)))
 
