@@ -9,6 +9,7 @@ import polars as pl
 from featurestore.errors import UserError, WriteError
 from featurestore.forecast.issuing import Desk, Issued, Request, make_forecast
 from featurestore.forecast.outputs import write_output
+from featurestore.forecast.remarks import unbuilt_overrides
 from featurestore.runs.promotions import Choice, serving
 
 
@@ -20,6 +21,8 @@ def issue(desk: Desk, choice: Choice, request: Request) -> Issued:
             "--issue stores a forecast, which --no-store and a what-if do not. Use one."
         )
     issued = make_forecast(desk, choice, request)
+    if request.at is None:
+        issued.warnings += unbuilt_overrides(desk.db, desk.project, desk.folder)
     if not is_kept:
         return issued
     champion = serving(desk.results, issued.task, None, None)

@@ -1,13 +1,19 @@
 """What people are told about a forecast's rows: its days, its fallbacks and its overrides."""
 
+from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 import polars as pl
 
-from featurestore.errors import some
+from featurestore.errors import UserError, some
 from featurestore.forecast.targets import ON_TIME
+from featurestore.project import Project
 from featurestore.project.zones import Zone
+from featurestore.sources.events import IS_OVERRIDE, read_events
 from featurestore.stages.fallbacks import Fallback
+from featurestore.stages.overrides import override_spans
+from featurestore.storage.database import Connection
 
 _REASONS = {
     Fallback.SUSPECT_LOAD: "do without recent load that looks wrong (see `fs check`)",
@@ -72,6 +78,24 @@ def doubtful_overrides(rows: pl.DataFrame) -> Iterator[str]:
         yield (
             f"{some(wild['series'].unique())}: an override takes the forecast below zero, or to over "
             "ten times the model's. Check its value, which is in the project's unit."
+        )
+
+
+def unbuilt_overrides(db: Connection, project: Project, folder: Path | None) -> Iterator[str]:
+    """Says if the events file has other overrides than the warehouse, as after a build that failed."""
+    if not (project.events and folder):
+        return
+    event = ["series", "starts_at", "ends_at", "action", "value"]
+    try:
+        listed = read_events(folder / project.events, project).filter(IS_OVERRIDE)
+    except UserError as error:
+        yield f"This forecast has the overrides that the last build read, since now: {error}"
+        return
+    built = override_spans(db).filter(pl.col("known_until").is_null())
+    if Counter(listed.select(event).rows()) != Counter(built.select(event).rows()):
+        yield (
+            f"The overrides in {project.events} have changed since the last build, and this forecast "
+            "has the old ones. Run `fs build`, and forecast again."
         )
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from featurestore.errors import suggest
+from featurestore.errors import UserError, suggest
 from featurestore.project import Project
 from featurestore.sources.files.cells import as_text, tidy_names
 from featurestore.sources.files.formats import Opening
@@ -81,6 +81,9 @@ def read_events(path: Path, project: Project) -> pl.DataFrame:
 def _cells(table: Table) -> pl.DataFrame:
     """Every column as text, without blank rows. Only an override has a value or an announcement."""
     present = [*_REQUIRED, *(name for name in _OPTIONAL if name in map(plain, table.headings))]
+    misspelt = [name for name in table.headings if "announc" in plain(name)]
+    if misspelt and "announced" not in present:  # Left unread, its events would be seen too soon.
+        raise UserError(f'{table.label}: name the column "{misspelt[0]}" just "announced".')
     cells = table.read({name: name for name in present})
     cells = cells.with_columns(
         as_text(cells[name]).str.strip_chars() if name in present else pl.lit("").alias(name)

@@ -79,7 +79,11 @@ class Desk(Project):
         self.write("events.csv", "series,start,end,action,value,announced,note", rows)
 
     def build(self, at, feed_until=None):
-        published = [row for row in self.load if row[0] + 2 * HOUR <= (feed_until or at)]
+        published = [
+            (start, zone, mw - 500 * (zone == "coast" and morning(7, 8) <= start < morning(7, 16)))
+            for start, zone, mw in self.load
+            if start + 2 * HOUR <= (feed_until or at)
+        ]
         self.write("load.csv", "time,zone,mw", published)
         self.fs("build", "--at", at.isoformat())
 
@@ -117,11 +121,14 @@ def desk(tmp_path_factory):
             desk.fs("runs", *steps[day])
         if day == MISSED:
             desk.build(morning(day, 21, 1))
+            desk.said["missed"] = desk.fs("check", exits=1)
             desk.forecast("late", morning(day, 21, 1))
             continue
         is_dead = day in DEAD_FEED
         desk.build(morning(day), morning(DEAD_FEED[0] - 1) if is_dead else None)
         desk.forecast(day, morning(day), exits=3 if is_dead else 0)
+        if day in (MISSED + 1, DEAD_FEED[-1]):
+            desk.said["check", day] = desk.fs("check", exits=int(is_dead))
         if day == 2:
             desk.forecast("tried", morning(day), "--run", 2)
             desk.forecast("looked", morning(day), "--run", 2, "--no-store")
@@ -211,6 +218,12 @@ def test_a_late_run_keeps_its_day_and_says_so(desk):
     at = morning(20).isoformat()
     assert "was over" in desk.fs("forecast", "--at", at, "--for", "2024-03-19", exits=2).stderr
     assert "fs outlook" in desk.fs("forecast", "--at", at, "--for", "2024-04-19", exits=2).stderr
+
+
+def test_the_alarm_rings_on_the_bad_days(desk):
+    assert "(missed_issue)" in desk.said["missed"].stdout
+    assert "(fallback)" in desk.said["check", DEAD_FEED[-1]].stdout
+    assert "Serious findings: 0" in desk.said["check", MISSED + 1].stdout
 
 
 def test_a_dead_feed_still_gives_a_bid_and_labels_it(desk):

@@ -81,7 +81,7 @@ def words(line):
 def is_like(shown, printed):
     """Equal, but for fitted models' figures, which move a little with libraries and processors."""
     one, other = words(shown), words(printed)
-    if not re.match(r"blend|lightgbm|2021-| +[A-Z]+ ", shown) or len(one) != len(other):
+    if not re.match(r"blend|lightgbm|2021-| *[A-Z]+ ", shown) or len(one) != len(other):
         return one == other
     # Skill and bias are differences of errors, and may be near zero.
     leeway = {4: 2, 5: 10} if len(one) > 6 else {3: 10, 5: 3} if len(one) == 6 else {}

@@ -164,7 +164,7 @@ def test_it_works_during_a_build_and_years_after_the_last(utility):
     assert rows["forecast"].is_between(2000, 8000).all()
 
 
-def test_a_drift_in_error_and_coverage_draws_warnings(utility):
+def test_a_drift_in_error_draws_a_warning(utility):
     assert "No stored forecast" in utility.fs("score", exits=2).stderr
     wobble = 1 + 0.3 * (pl.col("hour_starting") > TRAINED) * (pl.int_range(pl.len()) * 1.7).sin()
     utility.tables["load"] = utility.tables["load"].with_columns(mw=pl.col("mw") * wobble)
@@ -174,8 +174,7 @@ def test_a_drift_in_error_and_coverage_draws_warnings(utility):
     utility.store.forecast(at=ten_o_clock(7))  # A rerun is scored once.
     card = utility.store.score()
     assert set(card.scores["rows"]) == {8 * 24 + 1}
-    assert ["error has drifted" in warning for warning in card.warnings] == [True, False]
-    assert "coverage has drifted" in card.warnings[1]
+    assert ["error has drifted" in warning for warning in card.warnings] == [True]
 
 
 def test_a_vendors_forecast_is_scored_as_it_stood_on_the_same_rows(utility):

@@ -101,6 +101,20 @@ def test_an_override_in_the_wrong_unit_is_not_bid_silently(small):
     assert "below zero" in small.fs("forecast", "--at", AT, exits=3).stderr
 
 
+def test_a_live_forecast_says_if_the_events_file_is_not_built(small):
+    def said(header, *events):
+        small.write("events.csv", header, events)
+        return small.fs("forecast", exits=3).stderr  # The load is stale by now.
+
+    header, outage = "series,start,end,action,value", ("a", "2024-03-01", "2024-03-01", "add", -8)
+    small.write("events.csv", header, [outage])
+    small.configure("Europe/Paris", events="events.csv", load={"a": load_source()}, task=TASK)
+    small.fs("build", "--at", AT)
+    assert "events.csv" not in said(header, outage)
+    assert "have changed since the last build" in said(header)
+    assert 'just "announced"' in said(f"{header},Announced at", (*outage, AT))
+
+
 def test_pruning_spares_runs_in_use_and_loses_nothing(small):
     small.store.promote(1)
     small.store.promote(2, shadow=True)
