@@ -116,6 +116,20 @@ def test_faults_in_past_weather_and_a_step_in_the_load(tmp_path, usual):
     )
 
 
+def test_an_override_counts_once_and_only_if_it_was_known(tmp_path, usual):
+    events = [
+        ("mw", "2023-06-01", "2030-01-01", "add", 100, "2023-05-01 09:00", "data centre"),
+        ("mw", "2024-01-10", "2024-01-20", "set", 0, "2024-01-05 09:00", "strike"),
+    ]
+    Project(tmp_path).write("events.csv", "series,start,end,action,value,announced,note", events)
+    added = pl.when(pl.col("time") >= utc("2023-06-01")).then(100).otherwise(0)
+    project = town(tmp_path, ROWS.with_columns(pl.col("mw") + added), events="events.csv")
+    found = project.store.outlook(**JANUARY)
+    numbers = pl.col("forecast", "q10", "q90")
+    assert_frame_equal(found.rows.select(numbers), usual.rows.select(numbers + 100), rel_tol=0.005)
+    assert found.notes == ["Overrides from the events file are applied: data centre."]
+
+
 def test_without_weather_and_in_whole_days(tmp_path):
     task = {"daily": {"issue": "00:00", "horizon": "24h", "resolution": "1d"}}
     project = town(tmp_path, weather={}, task=task)

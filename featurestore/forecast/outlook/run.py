@@ -30,6 +30,7 @@ from featurestore.project import DAY, Project, Task
 from featurestore.sql import statement
 from featurestore.stages.batches import over_batches
 from featurestore.stages.fallbacks import Fallback
+from featurestore.stages.overrides import Overrides
 from featurestore.stages.paths import path_quantiles
 from featurestore.stages.periods import by_period, periods_notes
 from featurestore.stages.problem import Problem, zones_of
@@ -68,6 +69,7 @@ class _Found:
     sums: dict[str, Spread] = field(default_factory=dict)
     parts: Counter[str] = field(default_factory=Counter)
     bases: dict[str, Basis] = field(default_factory=dict)
+    overrides: set[str] = field(default_factory=set)
 
     def add_to(self, total: str, share: Spread, parts: int) -> None:
         self.sums[total] = self.sums[total].plus(share) if total in self.sums else share
@@ -93,6 +95,7 @@ def outlook(db: Connection, project: Project, task: Task, request: Request) -> O
         found.rows += batch.rows
         found.scores += batch.scores
         found.bases |= batch.bases
+        found.overrides |= batch.overrides
         for name, share in batch.sums.items():
             found.add_to(name, share, batch.parts[name])
             if found.parts[name] == len(totals.bottom[name]):
@@ -131,11 +134,14 @@ def _of_batch(features: list[Feature], totals: Totals, request: Request, reader:
     around = timedelta(days=DAYS_AROUND)
     ends = map(problem.project.timezone.moment, (request.first - around, request.last + around))
     reader = Reader(db, problem, calendar_covering(db, problem.project, pl.Series(ends)))
+    overrides = Overrides.read(db, problem)
     for name in problem.series:
         spine = _targets(problem, name, request).select(ROW_KEY)
         if (made := series_outlook(reader, features, spine, request)) is None:
             continue
         spread, found.bases[name] = made
+        spread, notes = spread.overridden(overrides, spine)
+        found.overrides.update(notes)
         _finish(reader, name, spread, request, found)
         for total, factors in totals.bottom.items():
             if name in factors:
@@ -221,6 +227,8 @@ def _notes(found: _Found, request: Request, project: Project) -> Iterator[str]:
         if basis.step
     ]:
         yield f"The load changed its level, and the outlook keeps the new one: {some(steps)}."
+    if found.overrides:
+        yield f"Overrides from the events file are applied: {some(found.overrides)}."
     if found.scores and request.at > project.timezone.moment(request.first):
         yield "The fit has seen load from these days, so their scores are not those of a forecast."
 

@@ -17,6 +17,7 @@ from featurestore.project import DAY
 from featurestore.sql import statement
 from featurestore.stages.case import case_as_of
 from featurestore.stages.fallbacks import Fallback
+from featurestore.stages.overrides import Overrides
 from featurestore.stages.paths import PATHS
 from featurestore.stages.reader import Reader
 from featurestore.storage.database import frame
@@ -37,6 +38,16 @@ class Spread:
     def times(self, factors: Floats | float) -> "Spread":
         paths = self.paths * np.asarray(factors, np.float32).reshape(-1, 1)
         return replace(self, forecast=self.forecast * factors, paths=paths)
+
+    def overridden(self, overrides: Overrides, targets: pl.DataFrame) -> tuple["Spread", list[str]]:
+        """With the overrides of its (series, issued_at, target_at) applied; and their notes."""
+        # Each is a linear function, which is known from what it makes of 0 and of 1.
+        changed = overrides.applied(targets.with_columns(forecast=0.0, q50=1.0))
+        shifts = changed["forecast"].to_numpy()
+        scaled = self.times(changed["q50"].to_numpy() - shifts)
+        paths = scaled.paths + shifts[:, None].astype(np.float32)
+        notes = changed["override"].drop_nulls().unique(maintain_order=True).to_list()
+        return replace(scaled, forecast=scaled.forecast + shifts, paths=paths), notes
 
     def plus(self, other: "Spread") -> "Spread":
         """At the targets that both have."""
