@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 RESULTS = FileFormat("results.duckdb", "schema/results_tables", 3)
 _MIGRATION = "migrations/results_from_format_2"
+_ADDED_TABLES = "schema/operation_tables"
 _SMALL_TABLES = ["runs", "scores", "models", "promotions", "meta.format"]  # Of an older file.
 
 Outcome = TypeVar("Outcome")
@@ -151,10 +152,10 @@ class Results:
         from featurestore.storage.standby import publish
 
         def migrate_and_change(db: Connection) -> Outcome:
-            is_older = value(db, "select version from meta.format") < RESULTS.version
-            if is_older:
+            if value(db, "select version from meta.format") < RESULTS.version:
                 db.execute(statement(_MIGRATION, kind="table", older="store"))
-            if is_older or not value(db, "select count(*) from runs"):
+            if not value(db, "select count(*) from duckdb_tables() where table_name = 'shadows'"):
+                db.execute(statement(_ADDED_TABLES))
                 _comment(db)
             return change(db)
 
@@ -165,6 +166,7 @@ def _attach(db: Connection, path: Path) -> None:
     if not path.exists():
         db.execute("attach ':memory:' as results; use results")
         db.execute(statement(RESULTS.schema, version=RESULTS.version))
+        db.execute(statement(_ADDED_TABLES))
         return
     attach(db, path, "results", RESULTS)
     if value(db, "select version from results.meta.format") < RESULTS.version:
@@ -174,6 +176,7 @@ def _attach(db: Connection, path: Path) -> None:
         for table in _SMALL_TABLES:
             db.execute(f"create table {table} as from older_results.{table}")
         db.execute(statement(_MIGRATION, kind="view", older="older_results"))
+        db.execute(statement(_ADDED_TABLES))
 
 
 def _records(db: Connection, query: str, **values: object) -> list[Record]:

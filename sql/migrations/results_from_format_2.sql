@@ -5,21 +5,6 @@ alter table models add column inputs json;
 alter table scores add column kind varchar;
 alter table models add column pruned_at timestamptz;
 
-create table forecast_days (
-    forecast_id integer, series varchar, period date, energy double, energy_q10 double, energy_q90 double,
-    peak double, peak_q10 double, peak_q90 double, peak_at timestamptz,
-    above double, p_above double, covered double
-);
-
-create table shadows (
-    task varchar, run_id integer, model varchar, started_at timestamptz, retired_at timestamptz
-);
-
-create table outputs (
-    forecast_id integer, task varchar, output varchar, path varchar,
-    written_at timestamptz, error varchar
-);
-
 -- A table when the file is written. Until then, readers get a view of the file as it is.
 create or replace $kind forecasts as
 with zones as (

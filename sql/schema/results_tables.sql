@@ -31,20 +31,5 @@ create table forecasts (
     role varchar, model_forecast double, override varchar, local_date date, unit varchar
 );
 
-create table forecast_days (
-    forecast_id integer, series varchar, period date, energy double, energy_q10 double, energy_q90 double,
-    peak double, peak_q10 double, peak_q90 double, peak_at timestamptz,
-    above double, p_above double, covered double
-);
-
-create table shadows (
-    task varchar, run_id integer, model varchar, started_at timestamptz, retired_at timestamptz
-);
-
-create table outputs (
-    forecast_id integer, task varchar, output varchar, path varchar,
-    written_at timestamptz, error varchar
-);
-
 create schema meta;
 create table meta.format as select $version::integer as version;
