@@ -10,6 +10,8 @@ from support import DAY, DAY_AHEAD, HOUR, utc
 
 from featurestore.models.baselines import Latest
 from featurestore.models.registry import MODELS
+from featurestore.stages.guard.limits import Limits
+from featurestore.stages.guard.screening import screen
 
 ISSUE = utc("2023-03-28T10:00")
 TIME, MW, TEMP, ISSUED = pl.col("time"), pl.col("mw"), pl.col("temp"), pl.col("issued")
@@ -93,6 +95,19 @@ def test_a_moderate_drop_is_followed_once_it_has_lasted_some_hours(guarded, trut
     assert labels(followed) == {"new_level"} and error(followed, truth, scale=0.7) < 3
     for model, most in {"blend": 3, "ar": 8}.items():  # It has left the guard's window by then.
         assert error(guarded.forecast(ISSUE + 25 * DAY, model), truth, scale=0.7) < most
+
+
+def test_the_end_of_a_spike_too_small_to_notice_is_no_jump():
+    load = (
+        1000
+        + 100 * np.sin(np.arange(600) * np.pi / 12)
+        + np.random.default_rng(0).normal(0, 5, 600)
+    )
+    limits = Limits.of_load(load, 24)
+    load[550] *= 1.1
+    load[551:] *= 0.95  # With the spike's end, that is 14% in one step.
+    verdict = screen(load, np.zeros(600, bool), limits)
+    assert not verdict.changes and not verdict.is_set_aside.any()
 
 
 def test_load_that_falls_back_to_its_usual_level_rescales_nothing(guarded, truth):

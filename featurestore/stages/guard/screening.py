@@ -17,6 +17,7 @@ from featurestore.stages.guard.versions import END_OF_TIME, Versions
 
 BRIDGED_SECONDS = 6 * HOUR  # Up to this long, estimates serve better than doing without.
 _DAYS_TO_BELIEVE = 2
+_SPIKE_STEPS = 2
 _LARGEST_MODERATE_RATIO = 1.6
 _LARGEST_FRONT = 25.0  # Degrees by which real weather can suddenly cool.
 _CELLS_AT_ONCE = 1_000_000
@@ -58,6 +59,11 @@ def screen(values: Floats, is_vouched: Flags, limits: Limits) -> Verdict:
         if not len(jumps):
             break
         start = int(jumps[0])
+        # A small spike may pass, and then its end must not be taken for a jump.
+        with_earlier = np.nancumsum(surprises[start - _SPIKE_STEPS : start + 1][::-1])
+        if np.abs(with_earlier).min() <= limits.jump:
+            judged = start + 1
+            continue
         before = int(previous(scaled)[start])
         expected = _expected(scaled, limits.steps_a_day, before, np.arange(start, len(scaled)))
         offset, distances = float(scaled[start] - expected[0]), scaled[start:] - expected
