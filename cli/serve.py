@@ -24,13 +24,15 @@ from featurestore.errors import UserError
     help="The port; 0 takes a free one.",
 )
 def serve(host: str, port: int) -> None:
-    """Serve features, forecasts, scores and health over HTTP, read-only."""
+    """Serve the pages, features, forecasts and health over HTTP, read-only."""
     if not all(map(find_spec, ["fastapi", "prometheus_client", "uvicorn"])):
         raise UserError('`fs serve` needs an extra. Install it: pip install "featurestore[serve]".')
+    from featurestore.report.routes import pages
     from featurestore.serving import server
 
     def announce(address: str) -> None:
         output.say(f"Serving at {address} with docs at /docs. Stop with Ctrl+C.", err=True)
 
     with suppress(KeyboardInterrupt):
-        server.serve(options.project_store().file, host, port, announce)
+        store = options.project_store()
+        server.serve(store.file, host, port, announce, [pages(store.file, store.resources)])

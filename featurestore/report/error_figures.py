@@ -1,16 +1,18 @@
-"""Pictures of one series' backtest."""
+"""Pictures of one series' backtest, and of a run's scores."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 
 import polars as pl
 
 from featurestore.backtest.scores import quantile_columns
 from featurestore.report import figures
-from featurestore.report.figures import BLUE, GREY, INK, ORANGE, Figure, Json, axes, line
+from featurestore.report.curves import Curves
+from featurestore.report.figures import BLUE, GREY, INK, Figure, axes, line
 from featurestore.report.load_figures import SEASONS
-from featurestore.runs.saved import Run
+from featurestore.report.page import shown
+from featurestore.report.view import View
 
 _ERROR = pl.col("forecast") - pl.col("actual")
 _WORST_DAYS = 3
@@ -18,101 +20,63 @@ _WORST_DAYS = 3
 
 @dataclass(frozen=True)
 class Backtest:
-    """`rows` are the best model's last forecast of each target, with the target's calendar."""
+    """`rows` have one forecast of each target, with the target's calendar."""
 
-    run: Run
+    view: View
     rows: pl.DataFrame
-    load_unit: str
-    is_daily: bool
 
-    @property
-    def unit(self) -> str:
-        return self.run.unit
-
-    @property
-    def axis(self) -> str:
-        return f"{'Energy' if self.unit.endswith('h') else 'Load'} ({self.unit})"
-
-    def figures(self, readings: pl.DataFrame) -> Iterator[Figure]:
-        yield self._split(readings)
+    def figures(self) -> Iterator[Figure]:
         yield self._against_actual()
         yield self._fan()
-        if not self.is_daily:
-            yield self._worst_days()
+        if not self.view.subject.is_daily:
+            yield from self._worst_days()
         yield self._bias()
         if any(self.rows[name].count() for name in quantile_columns(self.rows)):
             yield self._calibration()
 
-    def _split(self, readings: pl.DataFrame) -> Figure:
-        days = readings.group_by("local_date").agg(pl.mean("load")).sort("local_date")
-        day, run = pl.col("local_date"), self.run
-        parts = {
-            "Training": (day < run.test_from, GREY),
-            "Test": (day.is_between(run.test_from, run.test_to), BLUE),
-            "Later": (day > run.test_to, INK),
-        }
-        traces = [
-            line(own["local_date"], own["load"], name, color, width=1)
-            for name, (part, color) in parts.items()
-            if not (own := days.filter(part)).is_empty()
-        ]
-        caption = f"Daily mean load. The test runs from {run.test_from} to {run.test_to}."
-        return Figure(
-            "The split", caption, traces, axes("Day", f"Load ({self.load_unit})"), 260, True
-        )
-
     def _against_actual(self) -> Figure:
+        subject = self.view.subject
         days = self.rows.group_by("local_date").agg(pl.max("actual", "forecast")).sort("local_date")
         traces = [
+            line(days["local_date"], days["forecast"], "Forecast", width=1.5),
             line(days["local_date"], days["actual"], "Actual", INK, width=1),
-            line(days["local_date"], days["forecast"], "Forecast", ORANGE, width=1),
         ]
-        caption = "Each test day." if self.is_daily else "Each test day's peak. Drag to zoom."
-        return Figure(
-            "Forecast against actual", caption, traces, axes("Day", self.axis), is_wide=True
-        )
+        caption = "Each test day." if subject.is_daily else "Each test day's peak. Drag to zoom."
+        layout = axes(figures.time_axis(self.view.zone, is_daily=True), subject.axis)
+        return Figure("Forecast against actual", caption, traces, layout, width="whole")
 
     def _fan(self) -> Figure:
-        days = 60 if self.is_daily else 7
+        days = 60 if self.view.subject.is_daily else 7
         rows = self.rows.filter(pl.col("local_date") > pl.max("local_date") - timedelta(days=days))
-        caption = f"The last {days} test days, on the local clock."
-        layout = axes("Day", self.axis)
-        return Figure("Forecast fan", caption, _fan(rows, rows["local_time"]), layout, is_wide=True)
+        return self._curves(rows, "Forecast fan", f"The test's last {days} days.")
 
-    def _worst_days(self) -> Figure:
-        worst = (
-            self.rows.group_by("local_date")
-            .agg(mae=_ERROR.abs().mean())
-            .top_k(_WORST_DAYS, by="mae")
-            .sort("local_date")
-        )
-        rows = self.rows.join(worst, on="local_date", maintain_order="left")
-        # Each day has a place of 24 hours, with a little space before the next.
-        place = (rows["local_date"].rank("dense") - 1) * 27 + rows["minute_of_day"] / 60
+    def _worst_days(self) -> Iterator[Figure]:
+        days = self.rows.group_by("local_date").agg(mae=_ERROR.abs().mean()).drop_nulls()
+        worst = days.sort("mae", "local_date", descending=True).head(_WORST_DAYS)
+        for place, (day, mae) in enumerate(worst.rows(), 1):
+            title = f"Worst day {place}: {day:%a %Y-%m-%d}"
+            caption = f"MAE {shown(mae)} {self.view.subject.unit}. The actual is black."
+            figure = self._curves(self.rows.filter(local_date=day), title, caption)
+            # They share the fan's legend, for which they are too narrow.
+            layout = figure.layout | {"showlegend": False}
+            yield replace(figure, layout=layout, height=340, width="third")
+
+    def _curves(self, rows: pl.DataFrame, title: str, caption: str) -> Figure:
+        curves = Curves(self.view, rows["target_at"][0], rows["target_at"][-1])
         traces = [
-            part | {"showlegend": part["showlegend"] and index == 0}
-            for index, day in enumerate(worst["local_date"])
-            for is_own in [rows["local_date"] == day]
-            for part in _fan(rows.filter(is_own), place.filter(is_own))
+            *curves.fan(rows),
+            curves.line(rows, "actual", "Actual", color=INK, width=1.5),
+            *curves.temperature(),
         ]
-        labels = [f"{day:%a}<br>{day}" for day in worst["local_date"]]
-        x = {
-            "title": "Each day from 00:00 to 24:00",
-            "tickvals": [27 * n + 12 for n in range(len(labels))],
-            "ticktext": labels,
-            "showgrid": False,
-        }
-        errors = ", ".join(f"{mae:,.4g}" if mae < 1000 else f"{mae:,.0f}" for mae in worst["mae"])
-        return Figure(
-            "The worst days",
-            f"Their MAE: {errors} {self.unit}.",
-            traces,
-            axes(x, self.axis),
-            is_wide=True,
-        )
+        return curves.figure(title, caption, traces)
 
     def _bias(self) -> Figure:
-        by, axis = ("weekday", "Weekday (1 is Monday)") if self.is_daily else ("hour", "Local hour")
+        is_daily = self.view.subject.is_daily
+        by, axis = (
+            ("weekday", "Weekday (1 is Monday)")
+            if is_daily
+            else ("hour", f"Hour in {self.view.zone}")
+        )
         cells = self.rows.group_by("season", by).agg(bias=_ERROR.mean()).sort(by)
         table = cells.pivot(by, index="season", values="bias").sort("season")
         grid = figures.heatmap(
@@ -120,9 +84,11 @@ class Backtest:
             [SEASONS[season] for season in table["season"]],
             [figures.values(row[1:]) for row in table.rows()],
             cells.select(pl.col("bias").abs().max()).item() or 1.0,
-            f"Forecast less actual ({self.unit})",
+            f"Forecast less actual ({self.view.subject.unit})",
         )
-        layout = axes(axis, {"title": "", "autorange": "reversed", "ticksuffix": " "})
+        layout = axes(
+            axis, {"title": "", "autorange": "reversed", "ticksuffix": " "}, hovermode="closest"
+        )
         return Figure(
             f"Bias by {by} and season", "Orange is too high, and blue too low.", [grid], layout
         )
@@ -138,41 +104,25 @@ class Backtest:
         return Figure("Calibration", "Honest quantiles lie on the diagonal.", traces, layout)
 
 
-def _fan(rows: pl.DataFrame, x: pl.Series) -> list[Json]:
-    names = [name for name in quantile_columns(rows) if rows[name].count()]
-    pairs = list(zip(names, reversed(names), strict=True))[: len(names) // 2]
-    bands = [
-        part
-        for low, high in pairs
-        for part in figures.band(x, rows[low], rows[high], f"{int(low[1:])}-{int(high[1:])}%")
-    ]
-    return [
-        *bands,
-        line(x, rows["forecast"], "Forecast"),
-        line(x, rows["actual"], "Actual", INK, width=1.5),
-    ]
-
-
 def models_compared(scores: pl.DataFrame, best: str, unit: str) -> Figure:
-    ranked = scores.sort("mae")
-    colors = [BLUE if model == best else GREY for model in ranked["model"]]
+    colors = [BLUE if model == best else GREY for model in scores["model"]]
     caption = "All on the same rows. Shorter is better."
     return figures.ranking(
-        "Models compared", caption, ranked["label"], ranked["mae"], f"MAE ({unit})", colors
+        "Models compared", caption, scores["label"], scores["mae"], f"MAE ({unit})", colors
     )
 
 
-def errors_across_series(scores: pl.DataFrame, best: str) -> Figure:
+def errors_across_series(scores: pl.DataFrame, best: str, measure: str) -> Figure:
     traces = [
         line(100 * (own.rank("ordinal") - 0.5) / len(own), own, model, color)
         for model, color in {"persistence": GREY, best: BLUE}.items()
-        for own in [scores.filter(model=model)["wape"].drop_nulls().sort()]
+        for own in [scores.filter(model=model)[measure].drop_nulls().sort()]
     ]
-    layout = axes("Series, from best to worst (%)", {"title": "WAPE (%)", "rangemode": "tozero"})
+    errors = {"title": f"{measure.upper()} (%)", "rangemode": "tozero"}
+    layout = axes("Series, from best to worst (%)", errors)
     return Figure(
         "Error across the series",
         "Absolute error as a share of each series' load.",
         traces,
         layout,
-        is_wide=True,
     )

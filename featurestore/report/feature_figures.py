@@ -27,6 +27,13 @@ def importance_figures(table: pl.DataFrame, model: str, unit: str) -> Iterator[F
         yield figures.ranking(title, caption, names, sizes, f"Rise in MAE ({unit})", colors)
 
 
+def stations_figure(stations: pl.DataFrame) -> Figure:
+    heaviest = stations.sort("weight", "station", descending=[True, False]).head(_MOST_FEATURES)
+    caption = "The heaviest stations in the temperature that this series' fit learned to use."
+    names, shares = heaviest["station"], 100 * heaviest["weight"]
+    return figures.ranking("Learned station weights", caption, names, shares, "Weight (%)", ORANGE)
+
+
 def overlap_figures(rows: pl.DataFrame, important: list[str]) -> Iterator[Figure]:
     """`rows` has the features and `actual`. The important ones' correlations are shown first."""
     numbers = rows.select(pl.selectors.numeric() | pl.selectors.boolean()).cast(pl.Float64)
@@ -57,11 +64,11 @@ def overlap_figures(rows: pl.DataFrame, important: list[str]) -> Iterator[Figure
     labels = [f"{name}  {number}" for number, name in enumerate(shown, 1)]
     grid = figures.heatmap(numbers_of, labels, cells, 1, "Correlation")
     grid["colorbar"] |= {"orientation": "h", "title": {"text": "Correlation", "side": "top"}}
-    ticks = {"dtick": 1, "tickfont": {"size": 9}, "tickangle": 0}
+    ticks = {"title": "", "dtick": 1, "tickfont": {"size": 9}, "tickangle": 0}
     yield Figure(
         "Feature correlations",
         "Of the actual and the features that matter most. Columns go by number.",
         [grid],
-        axes(ticks | {"title": ""}, ticks | {"title": "", "autorange": "reversed"}),
+        axes(ticks, ticks | {"autorange": "reversed"}, hovermode="closest"),
         height=380,
     )

@@ -1,9 +1,10 @@
-"""Plotly figures as plain data, in the report's one style."""
+"""Plotly figures as plain data, in the pages' one style."""
 
 import html
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -18,8 +19,8 @@ BLUE, ORANGE, GREEN, PINK, INK, GREY = (
     "#1c2733",
     "#9aa5b1",
 )
-BAND = "rgba(0, 114, 178, 0.16)"
 DIVERGING = [[0, BLUE], [0.5, "#f7f7f7"], [1, ORANGE]]
+_DAY_MILLISECONDS = 86_400_000
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,26 @@ class Figure:
     caption: str
     traces: list[Json]
     layout: Json
-    height: int = 320
-    is_wide: bool = False
+    height: int = 300
+    width: Literal["whole", "half", "third"] = "half"
+
+    @property
+    def packed(self) -> Json:
+        """For the browser. Traces often share their x values, so each points into the list `xs`."""
+        xs: dict[tuple[object, ...], int] = {}
+        traces = [
+            {"hovertemplate": self._hover(trace), **trace}
+            | {"x": xs.setdefault(tuple(trace["x"]), len(xs))}
+            for trace in self.traces
+        ]
+        return {"xs": list(xs), "data": traces, "layout": self.layout}
+
+    def _hover(self, trace: Json) -> str:
+        """The value, with the unit that its axis has in brackets."""
+        along = "x" if trace.get("orientation") == "h" else "y"
+        axis = self.layout["yaxis2" if "yaxis" in trace else f"{along}axis"]
+        unit = "".join(re.findall(r"\((.*)\)$", axis["title"]["text"]))
+        return f"%{{{along}:,}} {unit}" + ("" if trace["name"] else "<extra></extra>")
 
 
 def axes(x: str | Json, y: str | Json, **more: object) -> Json:
@@ -40,10 +59,14 @@ def axes(x: str | Json, y: str | Json, **more: object) -> Json:
     def axis(given: str | Json) -> Json:
         settings = {"title": given} if isinstance(given, str) else given
         title = {"text": html.escape(settings["title"]), "standoff": 8}
+        hovered = {"text": f"{title['text']}: %{{x}}"}
         return {
             "automargin": True,
             "gridcolor": "#e8ecf0",
             "zeroline": False,
+            "unifiedhovertitle": hovered,
+            "exponentformat": "none",
+            "separatethousands": True,
             **settings,
             "title": title,
         }
@@ -54,10 +77,34 @@ def axes(x: str | Json, y: str | Json, **more: object) -> Json:
         "yaxis": axis(y),
         "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
-        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "legend": {
+            "orientation": "h",
+            "x": 0,
+            "y": 1.02,
+            "yanchor": "bottom",
+            "traceorder": "normal",
+        },
+        "hovermode": "x unified",
+        "hoverlabel": {"namelength": -1},
         "separators": ".,",
         **second,
         **more,
+    }
+
+
+def time_axis(zone: str, is_daily: bool = False) -> Json:
+    """An axis of times on a zone's clock, which it names."""
+    moment = "%a %Y-%m-%d" if is_daily else "%a %Y-%m-%d %H:%M"
+    within_days = "%a %d %b" if is_daily else "%H:%M\n%a %d %b"
+    return {
+        "title": f"{'Day' if is_daily else 'Time'} in {zone}",
+        "type": "date",
+        "tickangle": 0,
+        "unifiedhovertitle": {"text": f"%{{x|{moment}}}"},
+        "tickformatstops": [
+            {"dtickrange": [None, _DAY_MILLISECONDS - 1], "value": within_days},
+            {"dtickrange": [_DAY_MILLISECONDS, 7 * _DAY_MILLISECONDS], "value": "%a %d\n%b %Y"},
+        ],
     }
 
 
@@ -65,18 +112,18 @@ def values(column: pl.Series | Iterable[object]) -> list[object]:
     """Numbers rounded to what a chart can show, and text that Plotly will not take for markup."""
     series = column if isinstance(column, pl.Series) else pl.Series(list(column), strict=False)
     if series.dtype.is_float():
-        return series.fill_nan(None).round_sig_figs(5).to_list()
+        return series.cast(pl.Float64).set(~series.is_finite(), None).round_sig_figs(5).to_list()
     if series.dtype.is_temporal():
         return series.dt.to_string("%F %R" if series.dtype == pl.Datetime else "%F").to_list()
     if series.dtype.is_numeric():
         return series.to_list()
-    return [None if text is None else html.escape(text) for text in series.cast(pl.String)]
+    return [None if text is None else html.escape(text, False) for text in series.cast(pl.String)]
 
 
 def trace(
     kind: str, x: Iterable[object], y: Iterable[object], name: str = "", **more: object
 ) -> Json:
-    shown = {"name": html.escape(name), "showlegend": bool(name)}
+    shown = {"name": html.escape(name, False), "showlegend": bool(name)}
     return {"type": kind, "x": values(x), "y": values(y), **shown, **more}
 
 
@@ -87,11 +134,27 @@ def line(
     return trace("scatter", x, y, name, **{"mode": "lines", "line": style, **more})
 
 
-def band(x: pl.Series, low: pl.Series, high: pl.Series, name: str = "") -> list[Json]:
-    edge: Json = {"mode": "lines", "line": {"width": 0}, "hoverinfo": "skip"}
+def band(
+    x: pl.Series, low: pl.Series, high: pl.Series, name: str, shade: float = 0.24
+) -> list[Json]:
+    """The area between two quantiles, named like "10-90%". Hovering gives each edge."""
+    edge: Json = {"mode": "lines", "line": {"width": 0}, "legendgroup": name, "showlegend": False}
+    fill = {"fill": "tonexty", "fillcolor": f"rgba(0, 114, 178, {shade})", "showlegend": True}
     return [
-        trace("scatter", x, low, **edge),
-        trace("scatter", x, high, name, fill="tonexty", fillcolor=BAND, **edge),
+        trace("scatter", x, low, f"{name}, low", **edge),
+        trace("scatter", x, high, name, **edge | fill),
+    ]
+
+
+def bands(rows: pl.DataFrame, x: pl.Series, prefix: str = "") -> list[Json]:
+    """Those of the rows' quantile columns, each wider one paler."""
+    names = sorted(c.name for c in rows if re.fullmatch(rf"{prefix}q\d\d", c.name) and c.count())
+    pairs = list(zip(names, reversed(names), strict=True))[: len(names) // 2]
+    return [
+        edge
+        for place, (low, high) in enumerate(pairs, 1)
+        for name in [f"{int(low[-2:])}-{int(high[-2:])}%"]
+        for edge in band(x, rows[low], rows[high], name, 0.26 * (place / len(pairs)) ** 1.5)
     ]
 
 
@@ -105,18 +168,19 @@ def ranking(
 ) -> Figure:
     """Labelled bars, the first on top."""
     bars = trace("bar", sizes, names, orientation="h", marker={"color": colors})
-    bars |= {"texttemplate": "%{x:,.4~r}", "textposition": "auto"}
+    bars |= {"texttemplate": "%{x:,.3~r}", "textposition": "auto"}
     layout = axes(
         axis,
         {"title": "", "type": "category", "autorange": "reversed", "dtick": 1, "ticksuffix": " "},
+        hovermode="closest",
     )
-    return Figure(title, caption, [bars], layout, height=max(320, 80 + 22 * len(names)))
+    return Figure(title, caption, [bars], layout, height=max(180, 70 + 24 * len(names)))
 
 
 def heatmap(
     x: Iterable[object], y: Iterable[object], cells: list[list[object]], limit: float, unit: str
 ) -> Json:
     scale = {"title": {"text": html.escape(unit), "side": "right"}, "thickness": 10}
-    return trace(
-        "heatmap", x, y, z=cells, zmin=-limit, zmax=limit, colorscale=DIVERGING, colorbar=scale
-    )
+    colors: Json = {"zmin": -limit, "zmax": limit, "colorscale": DIVERGING, "colorbar": scale}
+    hover = f"%{{y}}, %{{x}}<br>{html.escape(unit)}: %{{z:,}}<extra></extra>"
+    return trace("heatmap", x, y, z=cells, hovertemplate=hover, **colors)

@@ -7,6 +7,7 @@ import polars as pl
 
 from featurestore.project import DAY, HOUR, Project
 from featurestore.report import figures
+from featurestore.report.curves import over_temperature
 from featurestore.report.figures import BLUE, GREEN, GREY, ORANGE, PINK, Figure, axes, line, trace
 
 # Months, not names, since summer is in December south of the equator.
@@ -15,7 +16,7 @@ _LONGEST_LAG = 168 * HOUR
 _LOAD = pl.col("load")
 
 
-def load_figures(readings: pl.DataFrame, project: Project) -> Iterator[Figure]:
+def load_figures(readings: pl.DataFrame, project: Project, zone: str) -> Iterator[Figure]:
     load_axis = f"Load ({project.unit})"
     observed = readings.filter(quality="observed")
     days = (
@@ -27,30 +28,26 @@ def load_figures(readings: pl.DataFrame, project: Project) -> Iterator[Figure]:
         )
         .sort("local_date")
     )
-    yield _over_time(days, load_axis)
+    yield _over_time(days, load_axis, zone)
     if project.interval.seconds < DAY:
-        yield _profile(observed, "hour", "Load by hour", "Local hour", load_axis)
+        yield _profile(observed, "hour", "Load by hour", f"Hour in {zone}", load_axis)
     yield _profile(observed, "month", "Load by month", "Month", load_axis)
     yield _by_weekday_and_season(observed, load_axis)
     if days["temperature"].count():
         yield _against_temperature(days, load_axis)
     yield _autocorrelation(readings["load"], project.interval.seconds)
+    yield _coverage(readings, zone)
 
 
-def _over_time(days: pl.DataFrame, load_axis: str) -> Figure:
+def _over_time(days: pl.DataFrame, load_axis: str, zone: str) -> Figure:
     dates = days["local_date"]
     traces = [line(dates, days["load"], width=1)]
-    if not days["temperature"].count():
-        return Figure(
-            "Load over time", "Daily means.", traces, axes("Day", load_axis), is_wide=True
-        )
-    traces.append(line(dates, days["temperature"], color=ORANGE, width=1, yaxis="y2"))
-    layout = axes(
-        {"title": "Day", "anchor": "y2"},
-        {"title": load_axis, "domain": [0.45, 1]},
-        y2={"title": "Temperature (°C)", "domain": [0, 0.38]},
-    )
-    return Figure("Load and temperature over time", "Daily means.", traces, layout, 400, True)
+    title = "Load over time"
+    if days["temperature"].count():
+        traces.append(line(dates, days["temperature"], color=ORANGE, width=1, yaxis="y2"))
+        title = "Load and temperature over time"
+    layout = over_temperature(traces, figures.time_axis(zone, is_daily=True), load_axis)
+    return Figure(title, "Daily means.", traces, layout, 380, "whole")
 
 
 def _profile(observed: pl.DataFrame, by: str, title: str, axis: str, load_axis: str) -> Figure:
@@ -85,12 +82,13 @@ def _against_temperature(days: pl.DataFrame, load_axis: str) -> Figure:
             own["load"],
             name,
             mode="markers",
+            hovertemplate=f"%{{x:.1f}} °C<br>{load_axis}: %{{y:,}}",
             marker={"color": color, "size": 4, "opacity": 0.5},
         )
         for is_off, name, color in ((False, "Working day", BLUE), (True, "Day off", ORANGE))
         for own in [days.tail(2000).filter(is_off=is_off)]
     ]
-    layout = axes("Temperature (°C)", load_axis)
+    layout = axes("Temperature (°C)", load_axis, hovermode="closest")
     return Figure("Load against temperature", "Daily means of the latest years.", traces, layout)
 
 
@@ -110,7 +108,7 @@ def _autocorrelation(load: pl.Series, interval: int) -> Figure:
     )
 
 
-def coverage_figure(readings: pl.DataFrame, series: str) -> Figure:
+def _coverage(readings: pl.DataFrame, zone: str) -> Figure:
     months = (
         readings.group_by(month=pl.col("local_date").dt.month_start())
         .agg(
@@ -125,5 +123,6 @@ def coverage_figure(readings: pl.DataFrame, series: str) -> Figure:
         trace("bar", months["month"], months[name], name.capitalize(), marker={"color": color})
         for name, color in (("missing", GREY), ("interpolated", BLUE), ("suspect", ORANGE))
     ]
-    layout = axes("Month", {"title": "Intervals (%)", "rangemode": "nonnegative"}, barmode="stack")
-    return Figure(f"What was not observed of {series}", "", traces, layout, 260, is_wide=True)
+    shares = {"title": "Intervals (%)", "rangemode": "nonnegative"}
+    layout = axes(f"Month in {zone}", shares, barmode="stack")
+    return Figure("What was not observed", "", traces, layout, 300)

@@ -90,7 +90,7 @@ class Run:
         return None
 
     def backtest(self, series: str) -> pl.DataFrame:
-        """The best model's last forecast of each of a series' test targets."""
+        """The best model's forecasts of a series' test targets, at every lead."""
         file = self.models[self.best_model].path.with_name(BACKTEST_FILE)
         try:
             return pl.scan_parquet(file, glob=False).filter(series=series).collect()

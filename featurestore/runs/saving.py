@@ -100,7 +100,6 @@ def feature_forms(problem: Problem) -> str:
 
 
 def _best_forecasts(training: Training) -> pl.LazyFrame:
-    """The best model's last forecast of each target; in a cold start, the one with past weather."""
+    """The best model's forecasts; in a cold start, those with past weather."""
     rows = training.scan_predictions().filter(model=training.best_model)
-    rows = rows.filter(weather="past") if "weather" in rows.collect_schema() else rows
-    return rows.unique(["series", "target_at"], keep="last", maintain_order=True)
+    return rows.filter(weather="past") if "weather" in rows.collect_schema() else rows
