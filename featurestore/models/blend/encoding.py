@@ -22,7 +22,7 @@ from featurestore.features.definitions import (
 )
 from featurestore.models.blend.imputing import Imputer
 from featurestore.models.rows import Floats, Rows, nears_zero
-from featurestore.project import DAY, Duration
+from featurestore.project import DAY, HOUR, Duration
 
 KNOT_QUANTILES = (0.05, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95)
 _CURVE_QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -61,6 +61,8 @@ class Encoding(Struct, frozen=True):
     levels: dict[str, tuple[float, float]]  # Each such measure's mean and mean size.
     is_additive: bool  # Load that comes near zero does not move in proportion to its level.
     temperatures: list[str]
+    main_temperatures: list[str]  # The target's own, and the means of the day up to or from it.
+    course_temperatures: list[str]  # Set against the day's mean, they tell how the day is going.
     imputer: Imputer
     knots: dict[float, float]  # Of the temperature's linear splines, by their quantile.
     others: dict[str, tuple[float, float]]  # Each other feature's mean and standard deviation.
@@ -91,22 +93,29 @@ class Encoding(Struct, frozen=True):
         mean_temperature = float(np.nanmean(widest))
         knots = np.nanquantile(widest - mean_temperature, KNOT_QUANTILES) / DEGREES_PER_UNIT
         others = {name: rows.column(name) for name, kind in kinds.items() if kind == "other"}
+        curves = {
+            feature.name: Curve.fit(rows.column(feature.name))
+            for feature in rows.features
+            if kinds.get(feature.name) in ("temperature", "other") and _has_curve(feature, rows)
+        }
         return Encoding(
             loads=loads,
             levels=levels,
             is_additive=nears_zero(label),
             temperatures=temperatures,
+            main_temperatures=[name for name in temperatures if name in curves],
+            course_temperatures=[
+                feature.name
+                for feature in rows.features
+                if feature.name in temperatures and _tells_course(feature, rows)
+            ],
             imputer=Imputer.fit(rows, temperatures, mean_temperature),
             knots=dict(zip(KNOT_QUANTILES, knots.tolist(), strict=True)),
             others={
                 name: (float(np.nanmean(values)), float(np.nanstd(values)) or 1.0)
                 for name, values in others.items()
             },
-            curves={
-                feature.name: Curve.fit(rows.column(feature.name))
-                for feature in rows.features
-                if kinds.get(feature.name) in ("temperature", "other") and _has_curve(feature, rows)
-            },
+            curves=curves,
             forecasts=[name for name in rows.external_forecasts if name in loads],
             holidays=rows.holiday_names().drop_nulls().unique().sort().to_list(),
             utc_offset=int(utc_offsets(rows).min()),
@@ -143,6 +152,15 @@ def _has_curve(feature: Feature, rows: Rows) -> bool:
         case Window(measure=measure, statistic="mean", steps=steps, ahead=ahead):
             is_a_day = steps * rows.grid_seconds == DAY
             return is_a_day and (ahead == steps - 1 or (ahead == 0 and measure == "temperature"))
+    return False
+
+
+def _tells_course(feature: Feature, rows: Rows) -> bool:
+    match feature.definition:
+        case Lag(span=None) | Window(statistic="min" | "max", ahead=0):
+            return True
+        case Window(steps=steps, ahead=ahead):
+            return (ahead, steps * rows.grid_seconds) in ((0, 6 * HOUR), (steps, 12 * HOUR))
     return False
 
 

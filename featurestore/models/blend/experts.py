@@ -102,6 +102,7 @@ class NetworkExpert(Expert):
 class ProfileExpert(Expert):
     """One small ridge regression of load itself on the hour and the weather."""
 
+    least_weight = 0.15  # Its daily updates take time.
     _WARM_UP = 180 * DAY_MICROSECONDS  # Older rows have faded.
 
     def audition(self, design: Design, replay: Replay) -> Audition:

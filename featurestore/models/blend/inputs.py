@@ -126,7 +126,7 @@ class Inputs:
 
     def conditions(self) -> Singles:
         """What makes a forecast more or less certain: season, kind of day, heat and cold."""
-        main = [values for name, values in self._temperatures.items() if self._is_main(name)]
+        main = [self._temperatures[name] for name in self.encoding.main_temperatures]
         days = [self.column(name) for name in ("is_holiday", "is_bridge_day", "is_weekend")]
         hinges = [np.maximum(sign * values, 0) for values in main for sign in (1, -1)]
         intercept = self._zeros + _INTERCEPT_SIZE
@@ -142,7 +142,10 @@ class Inputs:
         day_off, (sine, cosine) = self.is_day_off, self._seasons[:2]
         yield from (self._zeros + _INTERCEPT_SIZE, day_off * sine, day_off * cosine)
         for name, values in self._temperatures.items():
-            is_main, definition = self._is_main(name), self._definitions.get(name)
+            is_main, definition = (
+                name in self.encoding.main_temperatures,
+                self._definitions.get(name),
+            )
             for quantile in KNOT_QUANTILES if is_main else _COARSE_KNOT_QUANTILES:
                 knot = self.encoding.knots[quantile]
                 yield np.maximum(values - knot if knot > 0 else knot - values, 0)
@@ -174,32 +177,11 @@ class Inputs:
             clock += list(self.column("hour") == np.arange(24)[:, None])
         day = self._temperatures.get("temperature_mean_24h", self._zeros)
         course = [
-            3 * (values - day)
-            for name, values in self._temperatures.items()
-            if self._tells_course(name)
+            3 * (self._temperatures[name] - day) for name in self.encoding.course_temperatures
         ]
         lead = np.log1p(self.column("lead_hours").clip(0)) / 3
         extras = [0.7 * standardised for standardised, *_ in self._extra_curves]
         return [*self._seasons[:4], *clock, *course, lead, *extras]
-
-    def _is_main(self, name: str) -> bool:
-        """Whether a temperature is the target's own, or the mean of the day up to or from it."""
-        match self._definitions.get(name):
-            case Lag(span=None):
-                return True
-            case Window(statistic="mean", steps=steps, ahead=ahead):
-                return steps * self.rows.grid_seconds == DAY and ahead in (0, steps - 1)
-        return False
-
-    def _tells_course(self, name: str) -> bool:
-        """Whether a temperature, set against the day's mean, tells how the day is going."""
-        match self._definitions.get(name):
-            case Lag(span=None) | Window(statistic="min" | "max", ahead=0):
-                return True
-            case Window(steps=steps, ahead=ahead):
-                seconds = steps * self.rows.grid_seconds
-                return (ahead, seconds) in ((0, 6 * HOUR), (steps, 12 * HOUR))
-        return False
 
     @cached_property
     def _definitions(self) -> dict[str, Definition]:

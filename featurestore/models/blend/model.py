@@ -15,7 +15,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from featurestore.compute.batches import thread_map
+from featurestore.compute.batches import both, thread_map
 from featurestore.models.base import Fitted, Forecast, Model, Needs, PastErrors
 from featurestore.models.blend import pretrained
 from featurestore.models.blend.calibration import Calibration, CalibrationHistory
@@ -43,7 +43,7 @@ from featurestore.project import Target
 class Blend(Model, frozen=True):
     """`seed` starts the network. With `pretrained`, Chronos-2 from `checkpoint` is an expert too."""
 
-    version = 5
+    version = 6
     uses_features = True
 
     quantiles: Percentages = USUAL_QUANTILES
@@ -80,8 +80,11 @@ class Blend(Model, frozen=True):
 
         stacked = weights.predict(forecasts, heard.times)
         errors = heard.labels - stacked
-        calibration = Calibration.fit(
-            errors, replayed.times, replayed.context, replay.updates, self._levels
+        calibration, fits = both(
+            lambda: Calibration.fit(
+                errors, replayed.times, replayed.context, replay.updates, self._levels
+            ),
+            lambda: [auditions[name].fit() for name in kept],
         )
 
         fitted: Fitted = {
@@ -90,8 +93,8 @@ class Blend(Model, frozen=True):
             **stack.of_experts(is_kept).to_arrays(),
             **calibration.to_arrays(),
         }
-        for name in kept:
-            fitted |= auditions[name].fit()
+        for own in fits:
+            fitted |= own
         if self.pretrained:
             chronos = pretrained.chronos(self.checkpoint)
             fitted |= pretrained.audition(chronos, rows, replayed.rows, replayed.load(stacked))

@@ -14,9 +14,9 @@ from featurestore.models.rows import Floats, Integers, Singles
 
 HIDDEN_UNITS, BATCH_SIZE = 128, 128
 HUBER_DELTA = 0.1  # In standard deviations of the label.
-_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 7, 300, 5000
+_EPOCHS, _FEWEST_STEPS, _MOST_STEPS = 7, 300, 4400
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.99, 1e-5
-_FINE_TUNING_KEPT = 0.8  # Each week, so that what one season taught fades before the next.
+_FINE_TUNING_KEPT = 0.8  # At each update, so that what one season taught fades before the next.
 _ZEROS = np.zeros(HIDDEN_UNITS, np.float32)  # NumPy's maximum is five times as slow with a plain 0.
 
 

@@ -7,9 +7,8 @@ import numpy as np
 from featurestore.models.blend.timeline import DAY_MICROSECONDS, WEEK_MICROSECONDS, Timeline
 from featurestore.models.rows import Integers
 
-_REPLAYED_SHARE, _LONGEST_REPLAY, _REPLAY_UPDATES = 0.6, 52 * WEEK_MICROSECONDS, 17
+_REPLAYED_SHARE, _LONGEST_REPLAY, _REPLAY_UPDATES = 0.6, 52 * WEEK_MICROSECONDS, 13
 _FEWEST_LABELS = 3
-_NEW_SHARE = 0.01  # Of the history. An update is due when that much of it is new.
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,7 @@ class Replay:
 
 
 def updates_after(cut_off: int, until: int, start: int) -> Integers:
-    """From the cut-off on: daily while the history since `start` is short, and at last weekly."""
-    updates = [cut_off]
-    while True:
-        days = int(_NEW_SHARE * (updates[-1] - start) / DAY_MICROSECONDS)
-        due = updates[-1] + min(max(days, 1), 7) * DAY_MICROSECONDS
-        if due > until:
-            return np.array(updates)
-        updates.append(due)
+    """From the cut-off on. The shorter the history since `start`, the more a new day teaches."""
+    years = (cut_off - start) / (52 * WEEK_MICROSECONDS)
+    days = 3 if years < 1 else 7 if years < 10 else 14
+    return np.arange(cut_off, max(until, cut_off) + 1, days * DAY_MICROSECONDS)
