@@ -6,6 +6,7 @@ from datetime import timedelta
 import polars as pl
 
 from featurestore.datasets.training_sets import Days, task_dataset
+from featurestore.errors import UserError
 from featurestore.forecast.explaining import importance
 from featurestore.report import figures
 from featurestore.report.error_figures import Backtest
@@ -54,6 +55,10 @@ def errors_panel(view: View) -> str:
     subject, run, leads = view.subject, view.subject.run, Leads.of(view)
     if run is None or leads is None:
         return ""
+    if run.unit != subject.unit:
+        raise UserError(
+            f"Run {run.run_id} is in {run.unit}, but its task now forecasts {subject.unit}."
+        )
     lead = view.lead if view.lead in leads.labels else max(leads.labels)
     rows = frame(subject.db, statement("report/with_calendar"), rows=leads.rows.filter(lead=lead))
     section = Section(f"{run.best_model} on {view.series}")

@@ -33,6 +33,8 @@ def write_up(
     """
     from plotly.offline import get_plotlyjs
 
+    if run and run.task not in project.task:
+        run = None  # Its task has since been removed.
     task = task_to_show(project, run.task if run else None)
     subject = Subject(db, project, task, run, cache(lambda: review(db, store)))
     rows = series_rows(subject)

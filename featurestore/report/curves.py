@@ -64,9 +64,10 @@ class Curves:
         if issued_at:
             foreseen = self.known("weather", "temperature", issued_at).filter(is_forecast)
             drawn.append(("Temperature forecast", "dot", foreseen.filter(issued_at <= _TIME)))
+        tenths = pl.col("value").round(1)
         style = {"color": ORANGE, "width": 1.5, "yaxis": "y2"}
         return [
-            self.line(self._by_target(rows), "value", name, dash=dash, **style)
+            self.line(self._by_target(rows).with_columns(tenths), "value", name, dash=dash, **style)
             for name, dash, rows in drawn
             if rows.height
         ]

@@ -46,11 +46,12 @@ class Figure:
         return {"xs": list(xs), "data": traces, "layout": self.layout}
 
     def _hover(self, trace: Json) -> str:
-        """The value, with the unit that its axis has in brackets."""
+        """The value or a band's edges, with the unit that its axis has in brackets."""
         along = "x" if trace.get("orientation") == "h" else "y"
         axis = self.layout["yaxis2" if "yaxis" in trace else f"{along}axis"]
         unit = "".join(re.findall(r"\((.*)\)$", axis["title"]["text"]))
-        return f"%{{{along}:,}} {unit}" + ("" if trace["name"] else "<extra></extra>")
+        low = "%{customdata:,} to " if "customdata" in trace else ""
+        return f"{low}%{{{along}:,}} {unit}" + ("" if trace["name"] else "<extra></extra>")
 
 
 def axes(x: str | Json, y: str | Json, **more: object) -> Json:
@@ -100,6 +101,7 @@ def time_axis(zone: str, is_daily: bool = False) -> Json:
         "title": f"{'Day' if is_daily else 'Time'} in {zone}",
         "type": "date",
         "tickangle": 0,
+        "ticklabelstandoff": 6,
         "unifiedhovertitle": {"text": f"%{{x|{moment}}}"},
         "tickformatstops": [
             {"dtickrange": [None, _DAY_MILLISECONDS - 1], "value": within_days},
@@ -137,12 +139,12 @@ def line(
 def band(
     x: pl.Series, low: pl.Series, high: pl.Series, name: str, shade: float = 0.24
 ) -> list[Json]:
-    """The area between two quantiles, named like "10-90%". Hovering gives each edge."""
-    edge: Json = {"mode": "lines", "line": {"width": 0}, "legendgroup": name, "showlegend": False}
-    fill = {"fill": "tonexty", "fillcolor": f"rgba(0, 114, 178, {shade})", "showlegend": True}
+    """The area between two quantiles, named like "10-90%"."""
+    edge: Json = {"mode": "lines", "line": {"width": 0}, "legendgroup": name}
+    fill: Json = {"fill": "tonexty", "fillcolor": f"rgba(0, 114, 178, {shade:.2f})"}
     return [
-        trace("scatter", x, low, f"{name}, low", **edge),
-        trace("scatter", x, high, name, **edge | fill),
+        trace("scatter", x, low, hoverinfo="skip", hovertemplate="", **edge),
+        trace("scatter", x, high, name, customdata=values(low), **edge, **fill),
     ]
 
 

@@ -41,6 +41,9 @@ def forecast_panel(view: View) -> str:
     if rows.is_empty():
         text = f"The newest forecast, issued {issued}, does not have this series."
         return render_sections(Section(view.series, alerts=[text]))
+    if (unit := rows["unit"][0]) not in (None, subject.unit):
+        text = f"The newest forecast is in {unit}, but its task now forecasts {subject.unit}."
+        return render_sections(Section(view.series, alerts=[text]))
     days = _days(view, rows)
     about = f"Issued {issued} by run {rows['run_id'][0]}'s {rows['model'][0]}."
     if parts := subject.totals.parts.get(view.series):

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse
 
@@ -111,7 +112,7 @@ def pages(file: Path, resources: Resources) -> APIRouter:
         request: Request,
         name: str,
         task: str | None = None,
-        run: int | None = None,
+        run: Annotated[int | None, Query(ge=1, lt=2**31)] = None,
         series: str = "",
         lead: int | None = None,
     ) -> Response:

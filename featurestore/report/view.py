@@ -9,7 +9,7 @@ import polars as pl
 from msgspec import structs
 
 from featurestore.checks.quality.findings import Review
-from featurestore.datasets.tasks import find_task
+from featurestore.datasets.tasks import forecasting_task
 from featurestore.features.totals import Totals, read_totals
 from featurestore.project import DAY, Project, Task
 from featurestore.runs.saved import Run
@@ -105,4 +105,4 @@ def forecasting_tasks(project: Project) -> list[str]:
 def task_to_show(project: Project, name: str | None) -> Task | None:
     """The one named, or else the first that forecasts."""
     name = name or next(iter(forecasting_tasks(project)), None)
-    return find_task(project, name) if name else None
+    return forecasting_task(project, name) if name else None
