@@ -46,6 +46,54 @@ def test_other_quantiles_can_be_asked_for(town):
     assert "quantiles" in refusal.output
 
 
+def test_it_follows_a_wind_farm_on_a_short_history(towns, tmp_path):
+    simulate, build = towns
+    output = 1500 * ((pl.col("cloud") - 30) / 40).clip(0, 1) ** 2  # The extra stands for the wind.
+    _, maes = blend(build(tmp_path, simulate(50).with_columns(MW - output)))
+    assert maes["blend"] < 0.2 * min(maes["last_week"], maes["persistence"])
+
+
+def test_it_keeps_up_with_a_baseline_that_is_exact(towns, tmp_path):
+    simulate, build = towns
+    week = np.random.default_rng(0).uniform(900, 1100, 168)
+    _, maes = blend(build(tmp_path, simulate(42).with_columns(mw=np.tile(week, 6))))
+    assert maes["last_week"] == 0
+    assert maes["blend"] < 0.03 * maes["persistence"]
+
+
+def test_it_corrects_anothers_forecast(towns, tmp_path):
+    simulate, build = towns
+    events = (
+        np.random.default_rng(1).normal(0, 100, 60).repeat(24)
+    )  # Only the other knows of these.
+    rows = simulate(60).with_columns(MW + events)
+    day = pl.col("time").dt.truncate("1d")
+    in_time = rows.select("time", issued=day - 15 * HOUR, mw=1.05 * MW)
+    in_time.write_parquet(tmp_path / "op.parquet")
+    source = {"path": "op.parquet", "name": "town", "time": "time", "value": "mw"}
+    source |= {"issued_at": "issued", "delay": "0h", "input": True}
+    project = build(tmp_path, rows, load_forecast={"op": source})
+    training = project.store.train(models=["blend", "lightgbm"], weather="perfect", save=False)
+    maes = dict(training.scores.select("model", "mae").rows())
+    bias = 0.05 * rows["mw"].mean()
+    assert maes["blend"] < 0.25 * bias and maes["lightgbm"] < 0.5 * bias
+
+
+def test_fitted_on_observations_it_trusts_a_far_forecast_only_in_part(towns, tmp_path):
+    simulate, build = towns
+    rows, issue, effects = simulate(100), utc("2023-04-01"), []
+    ahead = rows.filter(pl.col("time") >= issue).select("time", "temp", issued_at=issue - HOUR)
+    runs = {"f": weather_source("../run.parquet", issued_at="issued_at")}
+    for degrees in (0, -3):
+        ahead.with_columns(pl.col("temp") + degrees).write_parquet(tmp_path / "run.parquet")
+        task = {"t": {"issue": "00:00", "horizon": "10d"}}
+        project = build(tmp_path / str(degrees), rows, task, extra=(), weather_forecast=runs)
+        found, _ = blend(project, weather="forecast", test_from="2023-04-10")
+        effects.append(found.filter(issued_at=issue)["forecast"].mean())
+    # Three degrees are 45 MW of heating, and the skill on the tenth day is about a third.
+    assert 0.1 * 45 < effects[1] - effects[0] < 0.5 * 45
+
+
 def test_it_uses_extras(town, towns, tmp_path):
     simulate, build = towns
     _, without = blend(build(tmp_path, simulate(300), extra=()))

@@ -50,6 +50,8 @@ class Setup(Struct, frozen=True):
         )
 
     def design(self, rows: Rows, label: str = "first_actual") -> "Design":
+        if self.winsoriser.limits:
+            rows = self.winsoriser.applied(rows, Inputs(rows, self.encoding).size)
         return Design(self, self.climatology.damped(rows), label)
 
     @property
@@ -71,7 +73,7 @@ class Design:
 
     @cached_property
     def inputs(self) -> Inputs:
-        return Inputs(self.rows, self.setup.encoding, self.setup.winsoriser)
+        return Inputs(self.rows, self.setup.encoding)
 
     @cached_property
     def issues(self) -> Issues:

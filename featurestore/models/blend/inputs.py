@@ -13,7 +13,6 @@ from featurestore.models.blend.encoding import (
     Encoding,
     utc_offsets,
 )
-from featurestore.models.blend.winsorising import NO_LIMITS, Winsoriser
 from featurestore.models.rows import Floats, Rows, Singles
 from featurestore.project import DAY, HOUR
 
@@ -52,7 +51,6 @@ class Inputs:
 
     rows: Rows
     encoding: Encoding
-    winsoriser: Winsoriser = NO_LIMITS
 
     def relative(self, values: Floats, measure: str | None = None) -> Floats:
         """Load against the last known week's mean: their difference, or the log of their ratio.
@@ -82,7 +80,7 @@ class Inputs:
         """The known loads to forecast the change from: a row each for the week's mean,
         the latest value, the latest day's, and each forecast by others."""
         latest, last_day = (
-            self.relative(self._load(name)) if name in self.encoding.loads else self._zeros
+            self.relative(self.rows.column(name)) if name in self.encoding.loads else self._zeros
             for name in map(self.rows.own, ("latest", "last_day"))
         )
         last_day = _filled(last_day, 0.0)
@@ -201,43 +199,19 @@ class Inputs:
     def size(self) -> Floats:
         return self._levels[self.rows.target][1]
 
-    def _load(self, name: str) -> Floats:
-        values = self.rows.column(name)
-        match self._definitions.get(name):
-            case State(measure="load", statistic="mean", steps=steps):
-                for read, held in self._held_readings[:steps]:
-                    values = values + np.nan_to_num(held - read) / steps
-                return values
-        return self._winsorised(values)
-
-    def _winsorised(self, values: Floats) -> Floats:
-        """Several features can hold one of the newest readings, which is known by its value."""
-        for read, held in self._held_readings:
-            values = np.where(values == read, held, values)
-        return values
-
-    @cached_property
-    def _held_readings(self) -> list[tuple[Floats, Floats]]:
-        """Each of the newest readings as it was read, where it is beyond its limit, and as held."""
-        issue, found = self.rows.table["issue"].to_numpy(), []
-        for back, held in enumerate(self.winsoriser.newest(self.rows, self.size)):
-            read = self.rows.recent[issue, back]
-            found.append((np.where(read == held, np.nan, read), held))
-        return found
-
     @cached_property
     def loads(self) -> dict[str, Floats]:
         """All but the week's mean, which they are relative to. One that is unknown is the last day's."""
         rows, levels = self.rows, [_level_feature(measure) for measure in self.encoding.levels]
         found = {
-            name: self.relative(self._load(name), measure)
+            name: self.relative(self.rows.column(name), measure)
             for name, measure in self.encoding.loads.items()
             if name not in levels
         }
         if rows.own("latest") in found:
             issue = rows.table["issue"].to_numpy()
             for back in steps_back(rows.interval_seconds):
-                found[f"{back} back"] = self.relative(self._winsorised(rows.recent[issue, back]))
+                found[f"{back} back"] = self.relative(rows.recent[issue, back])
         return {name: _filled(values, self.anchors[2]) for name, values in found.items()}
 
     @cached_property

@@ -43,7 +43,7 @@ from featurestore.project import Target
 class Blend(Model, frozen=True):
     """`seed` starts the network. With `pretrained`, Chronos-2 from `checkpoint` is an expert too."""
 
-    version = 6
+    version = 7
     uses_features = True
 
     quantiles: Percentages = USUAL_QUANTILES

@@ -23,6 +23,7 @@ _DAY_OFF_SIZE, _WEEKDAY_SIZE, _TEMPERATURE_SIZE, _CLOCK_SIZE = 0.7, 0.2, 0.4, 0.
 
 
 def profile_matrix(inputs: Inputs) -> Singles:
+    """Its design matrix. One penalty serves all columns, so each one's size sets its freedom."""
     day_off, weekday = inputs.is_day_off, inputs.column("weekday")
     hours = inputs.column("minute_of_day") / 60
     columns = [
@@ -40,7 +41,7 @@ def profile_matrix(inputs: Inputs) -> Singles:
         size = _TEMPERATURE_SIZE if name in inputs.encoding.temperatures else 1.0
         columns += [size * column for column in curve]
         columns += [size * _CLOCK_SIZE * curve[0] * wave for wave in clock]
-    return np.array(columns, np.float32).T
+    return np.ascontiguousarray(np.array(columns, np.float32).T)
 
 
 @dataclass

@@ -13,7 +13,7 @@ from featurestore.models.blend.ridge import OnlineRegression
 from featurestore.models.blend.timeline import DAY_MICROSECONDS, Examples
 from featurestore.models.rows import Flags, Floats, Integers
 
-LEAST_WEIGHT = 0.08  # That is worth an expert's time.
+LEAST_WEIGHT = 0.08  # With less, an expert is not worth its time.
 _HALF_LIFE = 180 * DAY_MICROSECONDS
 _POOLING = 0.3  # How much of the mean of all bands is added to each.
 _SHRINKAGE, _SHRINKAGE_DAYS = 0.01, 0.5

@@ -5,9 +5,13 @@ what an autoregression expects from those before it, as in a robust filter. A re
 as soon as further readings bear it out.
 """
 
+from dataclasses import replace
+
 import numpy as np
+import polars as pl
 from msgspec import Struct
 
+from featurestore.features.definitions import Lag, LastDay, State
 from featurestore.models.rows import Floats, Rows
 from featurestore.project import DAY
 
@@ -33,8 +37,8 @@ class Winsoriser(Struct, frozen=True):
         recent = rows.recent[issues, : values_needed(rows.interval_seconds)]
         steps = -np.diff(recent) / size[first_rows, None]
         steps = steps[np.isfinite(steps).all(axis=1)]
-        if not lags or len(steps) < _FEWEST_ISSUES:
-            return NO_LIMITS
+        if not lags or not rows.has("load_latest") or len(steps) < _FEWEST_ISSUES:
+            return Winsoriser([], [], [])
         slopes, limits = [], []
         for back in range(_READINGS):
             earlier = np.column_stack([steps[:, np.add(lags, back)], np.ones(len(steps))])
@@ -43,26 +47,39 @@ class Winsoriser(Struct, frozen=True):
             limits.append(float(np.quantile(np.abs(steps[:, back] - earlier @ found), _BELIEVED)))
         return Winsoriser(lags, slopes, limits)
 
-    def newest(self, rows: Rows, size: Floats) -> list[Floats]:
-        """Each row's newest readings, the newest first, within their limits."""
-        issue = rows.table["issue"].to_numpy()
-        held: dict[int, Floats] = {}
-
-        def reading(back: int) -> Floats:
-            return held[back] if back in held else rows.recent[issue, back]
-
+    def applied(self, rows: Rows, size: Floats) -> Rows:
+        """The rows with the newest readings within their limits, in every feature that has them."""
+        issues, first_rows, issue = np.unique(
+            rows.table["issue"].to_numpy(), return_index=True, return_inverse=True
+        )
+        recent, size = rows.recent[issues], size[first_rows]
         for back in reversed(range(len(self.limits))):
             *slopes, intercept = self.slopes[back]
-            expected = reading(back + 1) + intercept * size
+            expected = recent[:, back + 1] + intercept * size
             for lag, slope in zip(self.lags, slopes, strict=True):
-                expected += slope * (reading(back + lag) - reading(back + lag + 1))
-            limit = self.limits[back] * size
-            within = reading(back).clip(expected - limit, expected + limit)
-            held[back] = np.where(np.isnan(expected), reading(back), within)
-        return [held[back] for back in sorted(held)]
+                expected += slope * (recent[:, back + lag] - recent[:, back + lag + 1])
+            read, limit = recent[:, back], self.limits[back] * size
+            change = np.nan_to_num(read.clip(expected - limit, expected + limit) - read)
+            if change.any():
+                rows = _changed(rows, read[issue], change[issue])
+                recent[:, back] += change
+        return replace(rows.with_columns(pl.Series("issue", issue)), recent=recent)
 
 
-NO_LIMITS = Winsoriser([], [], [])
+def _changed(rows: Rows, read: Floats, change: Floats) -> Rows:
+    """Which lag holds a reading depends on the lead, so the reading is known by its value."""
+    columns = []
+    for feature in rows.features:
+        match feature.definition:
+            case State(measure="load", statistic="mean", steps=steps):
+                values = rows.column(feature.name) + change / steps
+            case State(measure="load", statistic="latest") | Lag(measure="load") | LastDay():
+                values = rows.column(feature.name)
+                values = values + change * (values == read)
+            case _:
+                continue
+        columns.append(pl.Series(feature.name, values, nan_to_null=True))
+    return rows.with_columns(*columns)
 
 
 def values_needed(interval_seconds: int) -> int:
