@@ -167,6 +167,19 @@ def test_one_wild_hour_and_observations_in_another_unit_change_little(guarded, t
     assert labels(rows) == {"suspect_weather"} and error(rows, truth) < 1.5
 
 
+@pytest.mark.parametrize(
+    ("change", "label", "most"),
+    [(TEMP * 1.8 + 32, "suspect_weather", 1.5), (TEMP + 70, "suspect_weather+no_weather", 12)],
+    ids=["°F", "no unit"],
+)
+def test_runs_with_none_to_give_way_to_are_converted_or_done_without(
+    guarded, truth, change, label, most
+):
+    guarded.spoil("runs", "temp", change, ISSUED > ISSUE - 7 * DAY)
+    rows = guarded.forecast(ISSUE)
+    assert labels(rows) == {label} and error(rows, truth) < most
+
+
 def test_a_cold_front_is_no_fault(guarded):
     for table in ("weather", "runs"):
         guarded.spoil(table, "temp", TEMP - 14, TIME > ISSUE + 10 * HOUR)

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
 from featurestore.features.definitions import (
     WEATHER_AGE,
@@ -16,6 +17,7 @@ from featurestore.features.definitions import (
 )
 from featurestore.models.rows import Flags, Floats, Integers, Rows
 from featurestore.project import HOUR
+from featurestore.project.units import TemperatureUnit
 from featurestore.stages.fallbacks import Fallback, flagged, target_weather
 from featurestore.stages.guard.limits import Limits
 from featurestore.stages.guard.paths import Patch, Paths, Selection, last_known
@@ -141,8 +143,9 @@ def repaired(versions: Versions, places: Integers, limits: Limits) -> tuple[Floa
     """One window's temperatures once screened, and the versions that gave them.
 
     A value that is set aside gives way to the version before it, such as the previous run's.
-    Without one, a short gap is bridged and a long one is left.
+    Without one, a short gap is bridged. A long one is left, unless it was only in another unit.
     """
+    delivered = versions.values_at(places)
     places, nothing_vouched = places.copy(), np.zeros(len(places), bool)
     for tries_left in reversed(range(_EARLIER_VERSIONS)):
         verdict = screen(versions.values_at(places), nothing_vouched, limits)
@@ -152,7 +155,20 @@ def repaired(versions: Versions, places: Integers, limits: Limits) -> tuple[Floa
         if not has_earlier.any():
             break
     steps_a_day = limits.steps_a_day
-    return filled(verdict.scaled, steps_a_day, bridged_steps(steps_a_day), until=-1), places
+    trusted = filled(verdict.scaled, steps_a_day, bridged_steps(steps_a_day), until=-1)
+    return _with_converted(trusted, delivered, limits), places
+
+
+def _with_converted(trusted: Floats, delivered: Floats, limits: Limits) -> Floats:
+    """With the values that were set aside, if they pass every test once read as °F or as kelvin."""
+    is_lost = np.isnan(trusted) & ~np.isnan(delivered)
+    is_tested = is_lost | np.roll(is_lost, 1)  # The value after them must follow on too.
+    strict = structs.replace(limits, jump=limits.jump / 2)
+    for unit in map(TemperatureUnit, ("F", "K")) if is_lost.any() else []:
+        converted = np.where(is_lost, (delivered - unit.zero) / unit.per_degree, trusted)
+        if not strict.is_doubtful(converted)[is_tested].any():
+            return converted
+    return trusted
 
 
 def guard_run_age(rows: Rows, usual_hours: float | None) -> Rows:
