@@ -18,7 +18,7 @@ _NEXT = {
 @options.limits
 @options.as_json
 def demo(as_json: bool) -> None:
-    """Set up a project of simulated data, then build and train it."""
+    """Set up a project of simulated data, then build, train and forecast it."""
     from featurestore.onboarding.demo.setup import set_up_demo
     from featurestore.onboarding.demo.simulation import LAST_ISSUE
 
@@ -28,7 +28,8 @@ def demo(as_json: bool) -> None:
         "Simulated data: three zones, their total and three stations, 2022 to 2024.\n", err=as_json
     )
     with progress.showing():
-        report = store.build()
+        # The first build is as of the simulation's end, or each issue since would count as missed.
+        report = store.build(at=None if store.file.exists() else LAST_ISSUE)
         training = store.train()
         store.forecast(at=LAST_ISSUE)
         page = store.report()

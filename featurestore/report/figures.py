@@ -114,7 +114,7 @@ def values(column: pl.Series | Iterable[object]) -> list[object]:
     """Numbers rounded to what a chart can show, and text that Plotly will not take for markup."""
     series = column if isinstance(column, pl.Series) else pl.Series(list(column), strict=False)
     if series.dtype.is_float():
-        return series.cast(pl.Float64).set(~series.is_finite(), None).round_sig_figs(5).to_list()
+        return series.cast(pl.Float64).set(~series.is_finite(), None).round_sig_figs(6).to_list()
     if series.dtype.is_temporal():
         return series.dt.to_string("%F %R" if series.dtype == pl.Datetime else "%F").to_list()
     if series.dtype.is_numeric():

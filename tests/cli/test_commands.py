@@ -272,6 +272,7 @@ def test_the_demo_builds_and_trains_but_spares_a_real_project(project):
     printed = project.fs("demo").stdout
     assert "Simulated data" in printed
     assert "Try next" in printed
+    assert not project.store.check().is_serious
     assert "best model is" in (project.folder / "warehouse/report.html").read_text()
     assert project.store.forecast(at="2024-12-31 10:00")["fallback"].to_list() == [None] * 96
     errors = dict(project.rows("select model, avg(mape) from scores group by model"))
