@@ -18,8 +18,8 @@ from featurestore.backtest.loop import (
 from featurestore.backtest.periods import Fold
 from featurestore.datasets.joining import series_batches
 from featurestore.stages.batches import over_batches
+from featurestore.stages.forecasting import is_enough
 from featurestore.stages.model_files import Members
-from featurestore.stages.path import is_enough
 from featurestore.stages.reader import Reader
 
 

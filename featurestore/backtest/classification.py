@@ -19,8 +19,8 @@ from featurestore.errors import UserError, some
 from featurestore.models.rows import Rows
 from featurestore.project import DAY, Duration, WeatherMode
 from featurestore.stages.case import Case
+from featurestore.stages.forecasting import FEWEST_ROWS, is_enough
 from featurestore.stages.labels import known_labels
-from featurestore.stages.path import FEWEST_ROWS, is_enough
 from featurestore.stages.reader import Reader
 from featurestore.storage.database import frame
 

@@ -14,8 +14,8 @@ from featurestore.models.base import Model
 from featurestore.models.rows import Rows
 from featurestore.models.threads import single_threaded
 from featurestore.stages.case import Case, case_as_of
+from featurestore.stages.forecasting import fit, forecast
 from featurestore.stages.model_files import Members, fit_members
-from featurestore.stages.path import fit, forecast
 from featurestore.stages.reader import Reader
 
 _JOBS_AHEAD = 8  # So that a slow model's turn keeps no thread waiting.

@@ -19,8 +19,8 @@ from featurestore.datasets.tasks import task_spine
 from featurestore.errors import UserError, some
 from featurestore.features.totals import Totals
 from featurestore.project import DAY, Duration, WeatherMode
+from featurestore.stages.forecasting import FEWEST_DAYS, FEWEST_ROWS
 from featurestore.stages.overrides import Overrides
-from featurestore.stages.path import FEWEST_DAYS, FEWEST_ROWS
 from featurestore.stages.paths import RANKS
 from featurestore.stages.periods import Periods, by_period, periods_notes
 from featurestore.stages.problem import Problem

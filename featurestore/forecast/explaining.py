@@ -29,9 +29,9 @@ from featurestore.runs.refitting import CurrentFits, current_fits
 from featurestore.runs.saved import Run
 from featurestore.stages.case import Case, case_as_of
 from featurestore.stages.fallbacks import fallbacks_of
+from featurestore.stages.forecasting import fit, forecast
 from featurestore.stages.model_files import SavedFits, reading_model
 from featurestore.stages.norms import Norms
-from featurestore.stages.path import fit, forecast
 from featurestore.stages.reader import Reader
 from featurestore.storage.database import frame
 from featurestore.storage.results import Results

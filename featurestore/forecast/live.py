@@ -22,12 +22,12 @@ from featurestore.runs.refitting import CurrentFits
 from featurestore.sql import literal, statement
 from featurestore.stages.case import Case, case_as_of, guard, split
 from featurestore.stages.fallbacks import TrainingProfile
+from featurestore.stages.forecasting import fit, forecast
 from featurestore.stages.guard.load import window_steps
 from featurestore.stages.guard.versions import microseconds
 from featurestore.stages.guard.weather import Temperatures
 from featurestore.stages.model_files import SavedFits, reading_model
 from featurestore.stages.norms import Norms
-from featurestore.stages.path import fit, forecast
 from featurestore.stages.reader import Reader
 from featurestore.storage.database import frame
 

@@ -20,8 +20,8 @@ from featurestore.runs.saved import Run, read_run
 from featurestore.runs.saving import version_of
 from featurestore.stages.case import case_as_of
 from featurestore.stages.fallbacks import target_weather
+from featurestore.stages.forecasting import fit, forecast
 from featurestore.stages.model_files import reading_model
-from featurestore.stages.path import fit, forecast
 from featurestore.stages.problem import Problem
 from featurestore.stages.reader import Reader
 from featurestore.storage.database import Connection

@@ -1,1 +1,1 @@
-"""The stages that every forecast passes, in a backtest and live alike. Start at `path.py`."""
+"""The stages that every forecast passes, in a backtest and live alike. Start at `forecasting.py`."""

@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 
 from featurestore.models.base import Fitted, Model
 from featurestore.stages.case import Case
+from featurestore.stages.forecasting import fit
 from featurestore.stages.norms import Norms
-from featurestore.stages.path import fit
 
 Members = dict[str, bytes]
 """Some of a zip's files, by name."""

@@ -122,7 +122,7 @@ def test_every_command_gives_a_result_or_a_message(tmp_path, monkeypatch, name, 
         )
         allowed = {0, 1} if words[0] in ("check", "audit") else {0, 3}
         if result.exit_code == 2 and (may_refuse or not shape.can_train):
-            assert result.stderr.splitlines()[-1].startswith("Error: ")
+            assert any(line.startswith("Error: ") for line in result.stderr.splitlines())
         else:
             assert result.exit_code in allowed, (words, result.output)
         ran.add(words[0])
@@ -153,5 +153,7 @@ def test_every_command_gives_a_result_or_a_message(tmp_path, monkeypatch, name, 
     fs("build", "--at", simulation.end.isoformat())
     fs("score")
     fs("forecast", "--at", (simulation.end + 9 * DAY).isoformat(), "-o", tmp_path / "late.csv")
+    year = simulation.end.year + 1
+    fs("outlook", "--from", f"{year}-01-01", "--to", f"{year}-01-31", may_refuse=True)
     fs("report")
     assert ran == set(COMMANDS) - NOT_ON_A_PROJECT

@@ -15,7 +15,7 @@ from featurestore.models.rows import Flags, Floats, Integers, Rows
 from featurestore.project import DAY
 from featurestore.stages.case import Case
 from featurestore.stages.fallbacks import Fallback
-from featurestore.stages.path import fit
+from featurestore.stages.forecasting import fit
 
 YEAR_DAYS = 364  # Whole weeks, so that a year earlier is the same day of the week.
 _DAYS_HELD_OUT = 14

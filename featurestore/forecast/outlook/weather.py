@@ -15,7 +15,7 @@ from featurestore.models.rows import Flags, Floats, Integers
 from featurestore.project import DAY
 from featurestore.sql import statement
 from featurestore.stages.guard.limits import Limits
-from featurestore.stages.guard.paths import Paths
+from featurestore.stages.guard.recomputing import KnownValues
 from featurestore.stages.guard.screening import bridged_steps, context_steps, filled, screen
 from featurestore.stages.guard.versions import microseconds
 from featurestore.stages.history import SeriesHistory
@@ -72,7 +72,7 @@ def weather_columns(
     seconds, one_issue = history.project.interval.seconds, np.zeros(len(targets), np.int64)
     for measure, track in tracks.items():
         first = np.array([track.first])
-        paths = Paths(track.values[None], first, first, seconds, history.clock)
+        paths = KnownValues(track.values[None], first, first, seconds, history.clock)
         for feature in features:
             if measure_of(feature) == measure:
                 values = paths.feature(feature.definition, one_issue, targets)

@@ -20,7 +20,7 @@ from featurestore.project import DAY, HOUR, Project
 from featurestore.stages.fallbacks import SLACK_HOURS, Fallback, flagged
 from featurestore.stages.guard.levels import DAYS_NEW, level_ratios
 from featurestore.stages.guard.limits import Limits
-from featurestore.stages.guard.paths import Patch, Paths, Selection, last_known
+from featurestore.stages.guard.recomputing import KnownValues, Patch, Selection, last_known
 from featurestore.stages.guard.screening import (
     bridged_steps,
     chunks,
@@ -202,8 +202,8 @@ class _LoadGuard:
         values, first, stored, newest, since_set_aside = map(np.array, zip(*repairs, strict=True))
         own = Selection.of(self.time_of_row, chosen)
         targets = history.clock.step_at(rows.times("target_at").view(np.int64)[own.places])
-        paths = Paths(values, first, newest, rows.grid_seconds, history.clock)
-        patch.recompute(self._definitions("load"), paths, own, targets)
+        known = KnownValues(values, first, newest, rows.grid_seconds, history.clock)
+        patch.recompute(self._definitions("load"), known, own, targets)
         patch.column(AGE)[own.places] += ((stored - newest) * self.step_hours)[own.issues]
         # These cannot be computed again here, so they become unknown where their load was repaired.
         for name, definition in history.definitions.items():
@@ -220,9 +220,9 @@ class _LoadGuard:
                     continue
             patch.column(name)[own.places[is_spoiled[own.issues]]] = np.nan
         if rows.target == "energy":
-            paths = self._patch_energy(paths, own, self.times[chosen], targets)
+            known = self._patch_energy(known, own, self.times[chosen], targets)
         if rows.recent.shape[1]:
-            recent = paths.trailing(rows.recent.shape[1])
+            recent = known.trailing(rows.recent.shape[1])
             for back in range(1, recent.shape[1]):  # As `recent_values` fills a long gap.
                 np.copyto(recent[:, back], recent[:, back - 1], where=np.isnan(recent[:, back]))
             numbers, one_row = np.unique(
@@ -231,31 +231,31 @@ class _LoadGuard:
             self.recent.append((numbers, recent[own.issues[one_row]]))
 
     def _patch_energy(
-        self, load: Paths, own: Selection, times: Integers, targets: Integers
-    ) -> Paths:
+        self, load: KnownValues, own: Selection, times: Integers, targets: Integers
+    ) -> KnownValues:
         """Adds up the repaired load by day, and computes the features of energy from that."""
         clock, (count, width) = self.history.clock, load.values.shape
         days = clock.day(load.first[:, None] + np.arange(width))
         first, size = days[:, 0], width // self.history.steps_a_day + 3
         cells = (np.arange(count)[:, None] * size + days - first[:, None]).ravel()
-        sums, known = (
+        sums, counts = (
             np.bincount(cells, weights.ravel(), count * size).reshape(count, size)
             for weights in (np.nan_to_num(load.values), ~np.isnan(load.values))
         )
         steps = clock.steps_in(first[:, None] + np.arange(size))
         per_step = 1 if self.history.project.unit.is_energy else self.step_hours
-        is_covered = (known > 0) & (known >= _DAY_COVERAGE * steps)
-        energy = per_step * steps * sums / np.where(is_covered, known, np.nan)
+        is_covered = (counts > 0) & (counts >= _DAY_COVERAGE * steps)
+        energy = per_step * steps * sums / np.where(is_covered, counts, np.nan)
 
         ages = self.patch.column("energy_age_hours")
         ended = times[own.issues] - np.nan_to_num(ages[own.places] + 12) * HOUR * 1e6
         stored = first.copy()
         stored[own.issues] = clock.day(clock.step_at(ended.astype(np.int64)))
         energy[np.arange(size) > (stored - first)[:, None]] = np.nan
-        paths = Paths(energy, first, first + last_known(energy, stored - first), DAY)
-        self.patch.recompute(self._definitions("energy"), paths, own, clock.day(targets))
-        ages[own.places] += 24 * (stored - paths.newest)[own.issues]
-        return paths
+        known = KnownValues(energy, first, first + last_known(energy, stored - first), DAY)
+        self.patch.recompute(self._definitions("energy"), known, own, clock.day(targets))
+        ages[own.places] += 24 * (stored - known.newest)[own.issues]
+        return known
 
     def _definitions(self, measure: str) -> dict[str, Definition]:
         return {

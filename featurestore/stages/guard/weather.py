@@ -20,7 +20,7 @@ from featurestore.project import HOUR
 from featurestore.project.units import TemperatureUnit
 from featurestore.stages.fallbacks import Fallback, flagged, target_weather
 from featurestore.stages.guard.limits import Limits
-from featurestore.stages.guard.paths import Patch, Paths, Selection, last_known
+from featurestore.stages.guard.recomputing import KnownValues, Patch, Selection, last_known
 from featurestore.stages.guard.screening import (
     bridged_steps,
     chunks,
@@ -111,10 +111,10 @@ class _TemperatureGuard:
         is_forecast = versions.is_forecast[places] & (places != NO_VERSION)
         warmer_by = np.broadcast_to(self.known.warmer_by, len(rows))[self.one_row[issues], None]
         newest = self._patch_age(issues, own, values, first)
-        paths = Paths(
+        windows = KnownValues(
             values + warmer_by * is_forecast, first, newest, rows.grid_seconds, history.clock
         )
-        self.patch.recompute(_of_temperature(history.definitions), paths, own, targets)
+        self.patch.recompute(_of_temperature(history.definitions), windows, own, targets)
 
         at_target = own.issues, (targets - first[own.issues]).clip(0, self.width - 1)
         run_ages = self.times[issues][own.issues] - versions.available[places[at_target]]

@@ -1,4 +1,4 @@
-"""Computes features again from paths: one measure's values, as they stand for each of some issues."""
+"""Computes features again from the values of one measure that some issues know."""
 
 from dataclasses import dataclass, field, replace
 
@@ -12,7 +12,7 @@ from featurestore.stages.guard.clock import Clock
 
 
 @dataclass(frozen=True)
-class Paths:
+class KnownValues:
     """`values` has a row for each issue, of values a step apart from that issue's step `first` on.
 
     `newest` is the step at which its state features end. For daily energy, the steps are days.
@@ -94,11 +94,15 @@ class Patch:
         return self._columns[name]
 
     def recompute(
-        self, definitions: dict[str, Definition], paths: Paths, rows: "Selection", targets: Integers
+        self,
+        definitions: dict[str, Definition],
+        known: KnownValues,
+        rows: "Selection",
+        targets: Integers,
     ) -> None:
         for name, definition in definitions.items():
             column = self.column(name)
-            values = paths.feature(definition, rows.issues, targets)
+            values = known.feature(definition, rows.issues, targets)
             if isinstance(definition, State):  # State that is past its `max_age` stays unknown.
                 values = np.where(np.isnan(column[rows.places]), np.nan, values)
             column[rows.places] = values
