@@ -18,7 +18,7 @@ _NEXT = {
 @options.limits
 @options.as_json
 def demo(as_json: bool) -> None:
-    """Set up a project of simulated data, then build, train and forecast it."""
+    """Build, train and forecast a project of simulated data."""
     from featurestore.onboarding.demo.setup import set_up_demo
     from featurestore.onboarding.demo.simulation import LAST_ISSUE
 

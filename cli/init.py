@@ -47,7 +47,7 @@ from featurestore.errors import UserError
 def init(
     folder: Path, /, files: tuple[str, ...], as_json: bool, **given: str | tuple[str, ...] | None
 ) -> None:
-    """Write a project file for these load and weather files, addresses or a database.
+    """Write a project file for some files, addresses or a database.
 
     What the files cannot tell is asked for in a terminal, or else named as missing. An option
     settles the key of its name; among several files, only for those that do not say.

@@ -19,7 +19,7 @@ from featurestore.cli import options, output, progress
 def report(
     task: str | None, run: int | None, series: tuple[str, ...], path: Path | None, as_json: bool
 ) -> None:
-    """Write the forecast, backtest and features as one offline HTML file."""
+    """Write the forecast's pages as one offline HTML file."""
     with progress.showing():
         written = options.project_store().report(task, run=run, series=series, path=path)
     if as_json:

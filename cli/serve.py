@@ -24,7 +24,7 @@ from featurestore.errors import UserError
     help="The port; 0 takes a free one.",
 )
 def serve(host: str, port: int) -> None:
-    """Serve the pages, features, forecasts and health over HTTP, read-only."""
+    """Serve the pages, features and forecasts over HTTP, read-only."""
     if not all(map(find_spec, ["fastapi", "prometheus_client", "uvicorn"])):
         raise UserError('`fs serve` needs an extra. Install it: pip install "featurestore[serve]".')
     from featurestore.report.routes import pages

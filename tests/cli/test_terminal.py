@@ -109,8 +109,9 @@ def test_the_commands_that_write_files_say_so_in_json(grid, tmp_path):
 )
 def test_output_fits_80_columns_and_loses_no_word(grid, monkeypatch, words):
     def printed():
-        return re.sub(r"forecast \d+", "", grid.fs(*words).stdout)
+        return re.sub(r"forecast \d+", "", grid.fs(*words, exits=exits).stdout)
 
+    exits = 1 if words == ["check"] else 0  # The newest forecast has fallbacks.
     piped = printed()
     monkeypatch.setenv("COLUMNS", "80")
     fitted = printed()

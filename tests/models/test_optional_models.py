@@ -7,6 +7,7 @@ import zipfile
 from datetime import date
 from importlib.util import find_spec
 
+import msgspec
 import numpy as np
 import polars as pl
 import pytest
@@ -171,7 +172,9 @@ def test_live_forecasts_equal_the_backtest_and_no_file_holds_a_pickle(new_home, 
     for file in files:
         with zipfile.ZipFile(file) as archive:
             for name in archive.namelist():
-                assert name.endswith(".txt") or np.load(archive.open(name)).dtype != object
+                # Neither format can hold an object, nor can an array that is made from bytes.
+                decode = msgspec.json.decode if name.endswith(".json") else msgspec.msgpack.decode
+                assert isinstance(decode(archive.read(name)), dict)
 
 
 def test_a_constant_series_is_forecast_as_that_constant(new_home, days):

@@ -1,7 +1,8 @@
 """Checks on the daily operation: builds that stopped, missed issues, fallbacks, drift and outputs.
 
 A project that forecasts live is held to the clock, since a scheduler that has died leaves no other
-sign. One that only replays the past is held to the time of its last build.
+sign. One that only replays the past is held to the time of its last build, and to none if that
+build read an old archive.
 """
 
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from featurestore.project import Project, Task
 from featurestore.raw.ledger import IdleLog, Ledger, read_ledger
 from featurestore.sql import statement
 from featurestore.stages.problem import zones_of
-from featurestore.storage.database import Connection, fetch
+from featurestore.storage.database import Connection, fetch, value
 
 _GRACE, _WEEK = timedelta(hours=1), timedelta(days=7)
 _BUILD_OVERDUE = timedelta(days=2)
@@ -41,9 +42,13 @@ def operation(db: Connection, store: Path) -> Iterator[Finding]:
             f"No build has run since {when(looked_at)}. Run `fs build`, and check its schedule."
         )
         yield Finding("stale", severity(any(row[-1] for row in tasks)), "warehouse", message)
+    newest_load = value(db, "select max(last_at) from meta.series") or looked_at
+    is_archive = looked_at - newest_load > _WEEK
     for name, first_at, newest_id, last_day, is_live in tasks:
         task = project.task[name]
-        yield from _missed(db, project, task, (first_at, (now if is_live else looked_at) - _GRACE))
+        if is_live or not is_archive:
+            until = (now if is_live else looked_at) - _GRACE
+            yield from _missed(db, project, task, (first_at, until))
         yield from _fallbacks(db, task, newest_id)
         yield from _drift(db, task, last_day)
     for name, output, tried_at, error in fetch(db, statement("checks/failed_outputs")):
