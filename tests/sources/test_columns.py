@@ -153,7 +153,8 @@ def test_finding_files_imports_nothing_heavy():
 
 def events(tmp_path, lines):
     (tmp_path / "events.csv").write_text(f"Series,Start,End,Action,Note\n{lines}\n")
-    return read_events(tmp_path / "events.csv", parse_project(f'timezone = "{NEW_YORK}"')).rows()
+    found = read_events(tmp_path / "events.csv", parse_project(f'timezone = "{NEW_YORK}"'))
+    return [row[:4] for row in found.rows()]
 
 
 def test_events(tmp_path):
