@@ -28,8 +28,10 @@ class Record:
             for key, value in files[file].items():
                 if self.last_read.get((file, key)) == value:
                     continue
-                self.last_read[file, key] = value
                 name, valid_at, stated_at = key
+                if stated_at and (file, key) in self.last_read:
+                    stated_at = max(stated_at, at)  # An edit under the same stated time is news.
+                self.last_read[file, key] = value
                 due = valid_at + self.due_after
                 late = any(
                     due <= look < due + 7 * DAY and first.get(name, valid_at) < valid_at

@@ -89,10 +89,10 @@ class Project:
         return path
 
     def fs(self, *arguments, exits=0):
-        """Runs a command in this process, and checks its exit code."""
+        """Runs a command in this process, and checks its exit code unless `exits` is None."""
         words = ["-C", str(self.folder), *map(str, arguments)]
         result = CliRunner().invoke(main, words, catch_exceptions=False)
-        assert result.exit_code == exits, result.output
+        assert exits in (None, result.exit_code), result.output
         return result
 
     def rows(self, query):

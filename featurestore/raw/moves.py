@@ -1,6 +1,7 @@
 """Recognises a file that was moved, renamed or copied, so that it does not deliver its rows again."""
 
 import hashlib
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -95,9 +96,22 @@ class KnownFiles:
         departed = [
             version
             for file, version in self._newest.items()
-            if file != "database" and (file in self.changed or not (self.folder / file).exists())
+            if file != "database"
+            and version.sha256 in self._with_values  # Any file begins with one of only a header.
+            and (file in self.changed or not (self.folder / file).exists())
         ]
         return sorted(departed, key=lambda version: version.size)
+
+    @cached_property
+    def _with_values(self) -> set[str]:
+        """The SHA-256 of each version whose file had delivered values by then."""
+        query = "select file, min(build_id) from meta.deliveries where source = :source group by 1"
+        first_delivery = dict(fetch(self.db, query, source=self.label))
+        return {
+            version.sha256
+            for version in self._versions
+            if first_delivery.get(version.file, math.inf) <= version.build_id
+        }
 
 
 def lineage(db: Connection, label: str, file: str, ledger: Ledger) -> pl.DataFrame:

@@ -37,7 +37,8 @@ def alarms_of(project):
 def store_again(project, where, **changes):
     """Stores changed copies of some forecasts."""
     rows = project.store.sql(f"from forecasts where {where}").with_columns(**changes)
-    Results(project.store.results).add_forecast(rows.drop("forecast_id", "stored_at"))
+    days = project.store.sql("from forecast_days limit 0").drop("forecast_id")
+    Results(project.store.results).add_forecast(rows.drop("forecast_id", "stored_at"), days)
 
 
 @pytest.fixture(autouse=True)

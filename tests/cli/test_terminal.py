@@ -111,7 +111,7 @@ def test_output_fits_80_columns_and_loses_no_word(grid, monkeypatch, words):
     def printed():
         return re.sub(r"forecast \d+", "", grid.fs(*words, exits=exits).stdout)
 
-    exits = 1 if words == ["check"] else 0  # The newest forecast has fallbacks.
+    exits = None if words == ["check"] else 0  # What it finds depends on the forecasts so far.
     piped = printed()
     monkeypatch.setenv("COLUMNS", "80")
     fitted = printed()

@@ -214,7 +214,7 @@ def test_a_vendor_with_few_rows_does_not_shrink_the_backtest(utility):
 
 def test_a_rerun_with_hindsight_does_not_replace_the_forecast_that_is_scored(utility):
     for minutes, model in ((0, "latest"), (20, "ar"), (11 * 60, "blend")):
-        utility.store.forecast(at=TRAINED + timedelta(minutes=minutes), model=model)
+        utility.store.forecast(at=TRAINED + timedelta(minutes=minutes), model=model, issue=True)
     utility.deliver(ten_o_clock(2))
     assert utility.store.score().scores["model"][0] == "ar"
 

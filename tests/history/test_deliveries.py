@@ -166,6 +166,17 @@ def test_a_moved_file_delivers_only_what_is_new_in_it(project, name, values, exp
     assert loads(project) == [*expected, 8]
 
 
+def test_a_file_that_once_had_only_a_header_is_not_the_origin_of_others(project):
+    project.configure(load={"a": load_source("in/**/*.csv")})
+    empty, full = write(project, [], "in/empty.csv"), write(project, [1, 2, 3], "in/old/load.csv")
+    project.store.build(at="2024-01-02")
+    empty.unlink()
+    full.unlink()
+    write(project, [1, None, 3], "in/new/load.csv")
+    project.store.build(at="2024-01-03")
+    assert loads(project) == [1, 3]
+
+
 def test_rotated_files_deliver_nothing_but_going_back_to_old_content_is_a_revision(project):
     project.configure(load={"a": load_source("*.csv")})
     for files in ({"a": 1}, {"a": 2, "b": 1}, {"a": 3, "b": 2, "c": 1}):
