@@ -208,7 +208,7 @@ def test_served_pages_need_the_token_and_follow_new_forecasts(desk, server, brow
         page.fill("[type=password]", TOKEN)
         page.keyboard.press("Enter")
         assert "Issued Tue 2024-02-20 00:00 CST" in settled(page).inner_text("#forecast")
-        assert "serious" in page.inner_text("#alarm")
+        assert f"{len(desk.store.check().findings)} warnings" in page.inner_text("#alarm")
         desk.store.forecast(at="2024-02-20 10:00")
         page.reload()
         assert "Issued Tue 2024-02-20 10:00 CST" in settled(page).inner_text("#forecast")
