@@ -89,10 +89,10 @@ class Project:
         return path
 
     def fs(self, *arguments, exits=0):
-        """Runs a command in this process, and checks its exit code unless `exits` is None."""
+        """Runs a command in this process, and checks its exit code."""
         words = ["-C", str(self.folder), *map(str, arguments)]
         result = CliRunner().invoke(main, words, catch_exceptions=False)
-        assert exits in (None, result.exit_code), result.output
+        assert result.exit_code == exits, result.output
         return result
 
     def rows(self, query):

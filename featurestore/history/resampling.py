@@ -89,7 +89,7 @@ def _with_bounds(pieces: pl.DataFrame, grid: Grid) -> pl.DataFrame:
 def _interval_means(pieces: pl.DataFrame) -> pl.DataFrame:
     """A version of an interval's mean each time that its pieces change, once they cover it.
 
-    It is withdrawn when so many of its pieces are that they no longer do.
+    The mean is withdrawn when withdrawals leave too few pieces to cover the interval.
     """
     cell = position("feed")
     shared = pieces.filter(~pl.col("is_whole")).select(cell.unique()).to_series()

@@ -111,7 +111,9 @@ def test_output_fits_80_columns_and_loses_no_word(grid, monkeypatch, words):
     def printed():
         return re.sub(r"forecast \d+", "", grid.fs(*words, exits=exits).stdout)
 
-    exits = None if words == ["check"] else 0  # What it finds depends on the forecasts so far.
+    exits = 0
+    if words == ["check"]:  # What it finds depends on the forecasts so far.
+        exits = int(any(f.severity == "serious" for f in grid.store.check().findings))
     piped = printed()
     monkeypatch.setenv("COLUMNS", "80")
     fitted = printed()

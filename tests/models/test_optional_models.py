@@ -163,7 +163,8 @@ def test_live_forecasts_equal_the_backtest_and_no_file_holds_a_pickle(new_home, 
     for model in MODELS:
         live = new_home.store.forecast("tomorrow", at=day, model=model)
         expected = backtest.predictions.filter(model=model, issued_at=day)
-        assert live["forecast"].item() == pytest.approx(expected["forecast"].item(), rel=1e-7), (
+        bound = 1e-7 if model.startswith("lstm") else 1e-9
+        assert live["forecast"].item() == pytest.approx(expected["forecast"].item(), rel=bound), (
             model
         )
         assert live["fallback"].item() is None
